@@ -1,0 +1,15 @@
+find_package(OpenMP REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(FastFloat REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+
+# The shared libarchive loads 40 MB of XML and Unicode libraries for formats that we never read.
+add_library(bellmax_archive INTERFACE)
+target_link_options(bellmax_archive INTERFACE LINKER:--gc-sections)
+foreach(library archive nettle lzma zstd lz4 bz2 z)
+  find_library(BELLMAX_${library}_LIBRARY NAMES lib${library}.a ${library} REQUIRED)
+  target_link_libraries(bellmax_archive INTERFACE ${BELLMAX_${library}_LIBRARY})
+endforeach()

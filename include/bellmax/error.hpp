@@ -1,0 +1,25 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace bellmax {
+
+/// Base of everything the library throws. The message names the place and the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A bad model, question, option or path.
+class InputError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The device is missing or has failed, or memory does not suffice.
+class ResourceError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace bellmax

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <bellmax/model.hpp>
+
+namespace bellmax {
+
+/// Builds the model that `spec` describes, such as `garnet:states=1e6,actions=5,seed=1`.
+/// The same spec gives the same model on any number of threads.
+/// @throws InputError for an unknown family or parameter, or a value out of range.
+/// @throws ResourceError, before anything is built, if the model would not fit in memory.
+[[nodiscard]] Model generate(std::string_view spec);
+
+/// Whether `text` is a family's name, alone or followed by a colon.
+[[nodiscard]] bool is_generator_spec(std::string_view text);
+
+/// One line for each family, with its parameters and their defaults.
+[[nodiscard]] std::string describe_generators();
+
+}  // namespace bellmax

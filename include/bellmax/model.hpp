@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <bellmax/buffer.hpp>
+#include <bellmax/transitions.hpp>
+
+namespace bellmax {
+
+enum class Direction : std::uint8_t { maximize, minimize };
+
+/// Many strings in two allocations.
+struct Names {
+  Buffer<char> text;
+  Buffer<Offset> ends;
+
+  void push_back(std::string_view name) {
+    text.append(name);
+    ends.push_back(text.size());
+  }
+  [[nodiscard]] std::size_t size() const { return ends.size(); }
+  [[nodiscard]] bool empty() const { return ends.empty(); }
+  std::string_view operator[](std::size_t index) const {
+    const Offset first = index == 0 ? 0 : ends[index - 1];
+    return {text.data() + first, ends[index] - first};
+  }
+};
+
+struct Reward {
+  std::string name;  ///< May be empty.
+  /// The expected reward of one step. Left empty, it is worked out from `per_transition`.
+  Buffer<double> per_choice;
+  Buffer<double> per_transition;  ///< Optional. Only simulation and the writers look at it.
+};
+
+struct Label {
+  std::string name;
+  Buffer<State> states;
+};
+
+struct StartState {
+  State state;
+  double probability;
+};
+
+/// Where the states of a grid world lie. It names them too: r0c0, r0c1, ...
+struct GridLayout {
+  static constexpr State wall = ~State{0};
+
+  std::uint32_t rows = 0;
+  std::uint32_t columns = 0;
+  Buffer<State> state_of_cell;          ///< Row by row; `wall` where there is no state.
+  Buffer<std::uint32_t> cell_of_state;  ///< One state past these, if any, is named `end`.
+};
+
+/// A model before validation. Only the four CSR arrays are required.
+struct ModelData {
+  Buffer<Offset> state_offsets;
+  Buffer<Offset> choice_offsets;
+  Buffer<State> successors;
+  Buffer<double> probabilities;  ///< May be borrowed, as may the rewards.
+
+  std::vector<Reward> rewards;
+  std::vector<Label> labels;
+  Buffer<StartState> start;  ///< Empty means state 0.
+
+  Names state_names;
+  Names action_names;
+  Buffer<std::uint32_t> action_of_choice;  ///< Indices into `action_names`; empty if unnamed.
+  std::optional<GridLayout> grid;
+
+  std::optional<double> discount;
+  /// Empty where the source could hold costs or rewards, so that the question has to say.
+  std::optional<Direction> direction = Direction::maximize;
+  /// The source is a POMDP, of which this is the fully observable part.
+  bool partially_observable = false;
+
+  std::string source;  ///< A file name or generator spec, for messages.
+
+  [[nodiscard]] Transitions transitions() const {
+    return {state_offsets, choice_offsets, successors, probabilities};
+  }
+};
+
+/// An immutable, validated MDP. Copies share their storage.
+class Model {
+ public:
+  /// Validates `data`, drops transitions of probability 0, and scales each row whose sum is
+  /// within 1e-5 of 1 (with `normalize`, each row of positive sum).
+  /// @throws InputError naming the state and action at fault.
+  explicit Model(ModelData data, bool normalize = false);
+
+  [[nodiscard]] const ModelData& data() const { return *data_; }
+  [[nodiscard]] Transitions transitions() const { return data_->transitions(); }
+  [[nodiscard]] State state_count() const { return transitions().state_count(); }
+  [[nodiscard]] Offset longest_row() const { return longest_row_; }
+  [[nodiscard]] std::uint64_t bytes() const;
+
+  /// The user's name for a state, or its index.
+  [[nodiscard]] std::string state_name(State state) const;
+  /// The user's name for an action, or its index. Where a state has the same name twice, each
+  /// gets its index as a suffix (`send#2`). Empty for `no_action`.
+  [[nodiscard]] std::string action_name(State state, Action action) const;
+  /// The same for all of a state's actions, in linear time.
+  [[nodiscard]] std::vector<std::string> action_names(State state) const;
+
+  [[nodiscard]] std::optional<State> find_state(std::string_view name) const;
+
+ private:
+  struct Lookup;
+
+  std::shared_ptr<const ModelData> data_;
+  std::shared_ptr<Lookup> lookup_;
+  Offset longest_row_ = 0;
+};
+
+}  // namespace bellmax

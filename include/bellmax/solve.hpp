@@ -1,0 +1,107 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <span>
+#include <string_view>
+
+#include <bellmax/buffer.hpp>
+#include <bellmax/model.hpp>
+#include <bellmax/question.hpp>
+
+namespace bellmax {
+
+enum class Device : std::uint8_t { automatic, cuda, cpu, reference };
+enum class Algorithm : std::uint8_t {
+  automatic,
+  value_iteration,
+  gauss_seidel,
+  policy_iteration,
+  modified_policy_iteration
+};
+enum class Status : std::uint8_t { converged, time_limit, interrupted, precision_limit };
+
+struct Progress {
+  double seconds;
+  std::int64_t iterations;
+  double error_bound;  ///< The best proven so far; infinite if there is none yet.
+  double transitions_per_second;
+  double seconds_left;  ///< An estimate; infinite if there is none yet.
+};
+
+struct SolveOptions {
+  /// Each state's error may be `tolerance * max(|value|, min(1, largest finite |value|))`;
+  /// for a probability, `tolerance * max(value, 1e-300)`.
+  double tolerance = 1e-6;
+  bool absolute = false;              ///< Each state's error may be `tolerance`.
+  Device device = Device::automatic;  ///< Only `automatic` falls back on the CPU.
+  Algorithm algorithm = Algorithm::automatic;
+  int threads = 0;                                              ///< 0 means all cores.
+  double time_limit = std::numeric_limits<double>::infinity();  ///< Seconds.
+  std::span<const double> warm_start;            ///< A guess for each state. It need not be good.
+  const std::atomic<bool>* interrupt = nullptr;  ///< Once true, the run ends with what it has.
+  std::function<void(const Progress&)> on_progress;  ///< Called a few times a second.
+  /// For a finite horizon: receives the policy of each step, from the last one down to step 0.
+  /// If the run stops early, the steps not delivered follow the one delivered last.
+  std::function<void(std::int64_t step, std::span<const Action>)> on_step;
+};
+
+struct Estimate {
+  double value;
+  double lower;
+  double upper;
+};
+
+/// However the run ended, `lower <= true value <= upper` in every state, rounding included,
+/// and `policy` earns at least `lower` (when minimising, at most `upper`).
+struct Solution {
+  Buffer<double> values;
+  Buffer<double> lower;
+  Buffer<double> upper;
+  Buffer<Action> policy;  ///< For a finite horizon, that of the first step.
+
+  Estimate initial{};                  ///< The mean under the start distribution.
+  std::optional<State> initial_state;  ///< Empty if there are several.
+  double error_bound = 0;              ///< The largest distance from a value to its bounds.
+  Status status = Status::converged;
+
+  Objective objective{};
+  Direction direction{};
+  Algorithm algorithm{};  ///< The one that did most of the work.
+  Device device{};        ///< Where the sweeps ran.
+  std::int64_t iterations = 0;
+  double seconds = 0;
+};
+
+/// Optimises `question` from every state of `model`.
+/// @throws InputError if the question does not fit the model or has no answer.
+/// @throws ResourceError if the device is missing or memory does not suffice.
+[[nodiscard]] Solution solve(const Model& model, const Question& question = {},
+                             const SolveOptions& options = {});
+
+/// For each choice, the value of taking it once and acting optimally from then on.
+/// `solution` is what `solve` returned for the same arguments.
+[[nodiscard]] Buffer<Estimate> action_values(const Model& model, const Question& question,
+                                             const Solution& solution,
+                                             const SolveOptions& options = {});
+
+/// The memory that a discounted solve takes beside the model itself.
+struct Footprint {
+  std::uint64_t host_bytes;
+  std::uint64_t gpu_bytes;  ///< With the GPU's copy of the model.
+};
+[[nodiscard]] Footprint footprint(const Model& model);
+
+/// @throws ResourceError, saying why, unless there is a usable GPU.
+void require_gpu();
+
+/// Sets how many threads the calling thread's later calls use; 0 means all cores.
+void set_threads(int threads);
+
+[[nodiscard]] std::string_view name(Device device);
+[[nodiscard]] std::string_view name(Algorithm algorithm);
+[[nodiscard]] std::string_view name(Status status);
+
+}  // namespace bellmax

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/backend.hpp"
+#include "runtime.cuh"
+
+// What the sweep kernels of all layouts share.
+namespace bellmax::gpu {
+
+inline constexpr unsigned warp_size = 32;
+inline constexpr unsigned block_size = 256;
+inline constexpr unsigned blocks_per_multiprocessor = 3;  // four would spill registers
+
+/// The state of a batch of sweeps. It lives on the device, so that sweeps can be queued, or
+/// replayed from a graph, without the host knowing when the goal is met.
+struct Control {
+  Goal goal;
+  std::int64_t limit;
+  unsigned current;  ///< Which of the two vectors holds the values.
+  bool done = false;
+  std::int64_t count = 0;
+  Change last{};
+};
+
+/// An in-place sweep takes the states in this many waves, by their number modulo it. A wave sees
+/// the new values of the waves before it, so the result does not depend on the order of blocks.
+inline constexpr unsigned waves = 4;
+
+enum class Mode : std::uint8_t { backup, policy, relax };
+
+/// The arguments of one launch.
+struct Step {
+  const Control* control;
+  double* vectors[2];
+  Change* changes;  ///< One for each block.
+  double discount;
+  double fraction;    ///< `Equation::step`
+  unsigned wave = 0;  ///< Counted in the order in which the waves run.
+  unsigned flip = 0;  ///< `waves - 1` for a backward sweep.
+};
+
+/// A row's sum so far. For an in-place sweep, `sum` and `away` leave out the self-loops.
+struct RowSum {
+  double sum = 0;
+  double away = 0;
+};
+
+struct Best {
+  double worth = -infinity;
+  Choice index = ~Choice{0};
+
+  __device__ void consider(const Best& other) {
+    if (other.worth > worth || (other.worth == worth && other.index < index)) *this = other;
+  }
+};
+
+/// One thread's view of a sweep: where values come from, where they go, and how they changed.
+template <Mode Kind>
+class Bellman {
+ public:
+  __device__ explicit Bellman(const Step& step)
+      : step_(step),
+        in_(step.control->current == 0 ? step.vectors[0] : step.vectors[1]),
+        out_(step.control->current == 0 ? step.vectors[1] : step.vectors[0]),
+        floor_(step.control->goal.tolerance.floor) {}
+
+  [[nodiscard]] __device__ bool takes(State state) const {
+    return Kind != Mode::relax || wave_of(state) == step_.wave;
+  }
+
+  [[nodiscard]] __device__ double value(State state) const {
+    return __ldg((Kind == Mode::relax && wave_of(state) < step_.wave ? out_ : in_) + state);
+  }
+
+  __device__ static void add(RowSum& row, double probability, double value, bool self_loop) {
+    if (Kind == Mode::relax && self_loop) return;
+    row.sum += probability * value;
+    if (Kind == Mode::relax) row.away += probability;
+  }
+
+  [[nodiscard]] __device__ double worth(double reward, const RowSum& row) const {
+    return Kind == Mode::relax ? without_self_loop(reward, step_.discount, row.sum, row.away)
+                               : reward + step_.discount * row.sum;
+  }
+
+  __device__ void store(State state, double after, bool terminal) {
+    const double before = in_[state];
+    if (terminal) after = Kind == Mode::relax && step_.discount < 1 ? 0 : step_.discount * before;
+    if (Kind == Mode::relax && after == -infinity) after = before;
+    change_.add(before, after, floor_);
+    const bool whole = Kind == Mode::relax || step_.fraction == 1;
+    out_[state] = whole ? after : before + step_.fraction * (after - before);
+  }
+
+  [[nodiscard]] __device__ const Change& change() const { return change_; }
+
+ private:
+  [[nodiscard]] __device__ unsigned wave_of(State state) const {
+    return (state % waves) ^ step_.flip;
+  }
+
+  const Step& step_;
+  const double* in_;
+  double* out_;
+  double floor_;
+  Change change_;
+};
+
+struct MergeChanges {
+  __device__ Change operator()(Change first, const Change& second) const {
+    first.merge(second);
+    return first;
+  }
+};
+
+/// Every thread of the block calls this, once. Only thread 0 gets the result.
+__device__ inline Change merge_over_block(const Change& own) {
+  using Reduce = cub::BlockReduce<Change, block_size>;
+  __shared__ typename Reduce::TempStorage shared_changes;
+  return Reduce(shared_changes).Reduce(own, MergeChanges{});
+}
+
+template <Mode Kind>
+__device__ void report(const Bellman<Kind>& bellman, const Step& step) {
+  const Change change = merge_over_block(bellman.change());
+  if (threadIdx.x == 0) step.changes[blockIdx.x] = change;
+}
+
+/// The model on the device, in some arrangement, with its rewards and its policy.
+class Layout {
+ public:
+  Layout() = default;
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
+  virtual ~Layout() = default;
+
+  virtual void set_rewards(std::span<const double> rewards) = 0;
+  virtual void get_policy(std::span<Action> policy) = 0;
+  /// Before a batch of sweeps. It may allocate and wait, which `enqueue` may not.
+  virtual void prepare(Mode mode) = 0;
+  /// How many blocks `enqueue` launches; at most `resident_blocks(blocks_per_multiprocessor)`.
+  [[nodiscard]] virtual unsigned blocks(Mode mode) const = 0;
+  virtual void enqueue(Mode mode, const Step& step) const = 0;
+  /// The memory traffic of a sweep, apart from gathers.
+  [[nodiscard]] virtual double bytes(Mode mode) const = 0;
+};
+
+}  // namespace bellmax::gpu

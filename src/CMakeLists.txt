@@ -1,0 +1,32 @@
+# One library for each layer. A layer links only to those above it in this file.
+function(bellmax_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "FOLDERS;USES")
+  list(TRANSFORM layer_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer_FOLDERS})
+  add_library(bellmax_${name} STATIC ${sources})
+  target_link_libraries(bellmax_${name} PUBLIC ${layer_USES})
+endfunction()
+
+bellmax_layer(support FOLDERS support USES fmt::fmt)
+target_link_libraries(bellmax_support PRIVATE OpenMP::OpenMP_CXX FastFloat::fast_float)
+target_include_directories(bellmax_support PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+
+bellmax_layer(model FOLDERS model USES bellmax_support)
+bellmax_layer(generators FOLDERS generators USES bellmax_model)
+bellmax_layer(graph FOLDERS graph USES bellmax_model)
+bellmax_layer(reference FOLDERS reference USES bellmax_model)
+bellmax_layer(cpu FOLDERS backend/cpu USES bellmax_model hwy::hwy)
+set_source_files_properties(backend/cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+bellmax_layer(solvers FOLDERS solvers USES bellmax_graph bellmax_cpu bellmax_reference)
+target_link_libraries(bellmax_solvers PRIVATE Eigen3::Eigen)
+bellmax_layer(objectives FOLDERS objectives USES bellmax_solvers)
+bellmax_layer(analysis FOLDERS analysis USES bellmax_objectives)
+bellmax_layer(io FOLDERS io io/formats USES bellmax_analysis bellmax_generators)
+target_link_libraries(bellmax_io PRIVATE bellmax_archive nlohmann_json::nlohmann_json)
+bellmax_layer(cli FOLDERS cli USES bellmax_io)
+target_link_libraries(bellmax_cli PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(bellmax_cli PRIVATE BELLMAX_VERSION="${PROJECT_VERSION}")
+target_compile_options(bellmax_cli PRIVATE -O1)  # Nothing here is hot, and it compiles slowly.
+
+add_library(bellmax_no_cuda OBJECT backend/no_cuda.cpp)
+target_link_libraries(bellmax_no_cuda PUBLIC bellmax_support)

@@ -1,0 +1,46 @@
+#include <bellmax/solve.hpp>
+
+#include "analysis/look_ahead.hpp"
+#include "model/validate.hpp"
+#include "objectives/task.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+
+Buffer<Estimate> action_values(const Model& model, const Question& question,
+                               const Solution& solution, const SolveOptions& options) {
+  const ThreadLimit threads(options.threads);
+  const Task task(model, question);
+  const bool finite = task.objective == Objective::horizon;
+  Solution shorter;
+  if (finite && task.horizon > 0) {
+    Question rest = question;
+    rest.horizon = task.horizon - 1;
+    SolveOptions quietly = options;
+    quietly.on_step = nullptr;
+    shorter = solve(model, rest, quietly);
+  }
+  const Solution& next = finite ? shorter : solution;
+  // One step's reward is nothing to a long-run average.
+  const bool paid = !task.is_probability() && task.objective != Objective::average;
+
+  const Transitions transitions = model.transitions();
+  Buffer<Estimate> result(transitions.choice_count());
+  const auto visit = [&](State s) {
+    const bool over =
+        (finite && task.horizon == 0) || (task.has_target() && (task.target[s] || task.avoid[s]));
+    for (const Choice choice : transitions.choices(s)) {
+      if (over) {
+        result[choice] = {solution.values[s], solution.lower[s], solution.upper[s]};
+        continue;
+      }
+      result[choice] = look_ahead(
+          transitions, choice, paid ? task.rewards()[choice] : 0, task.discount,
+          [&](State t) { return Estimate{next.values[t], next.lower[t], next.upper[t]}; });
+    }
+  };
+  parallel_for(model.state_count(), visit, state_grain(transitions));
+  return result;
+}
+
+}  // namespace bellmax

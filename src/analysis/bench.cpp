@@ -1,0 +1,36 @@
+#include <bellmax/bench.hpp>
+
+#include "backend/cuda.hpp"
+#include "solvers/run.hpp"
+#include "support/parallel.hpp"
+#include "support/random.hpp"
+
+namespace bellmax {
+
+std::vector<Device> available_devices() {
+  if (cuda_status().problem.empty()) return {Device::cuda, Device::cpu, Device::reference};
+  return {Device::cpu, Device::reference};
+}
+
+double seconds_per_sweep(const Model& model, Device device, double budget) {
+  const SolveOptions options{.device = device};
+  Run run(options);
+  const auto backend = run.make_backend({model.transitions(), 0.99, model.longest_row()});
+  const auto& rewards = model.data().rewards;
+  const Buffer<double> none(rewards.empty() ? model.transitions().choice_count() : 0, 0.0);
+  backend->set_rewards(rewards.empty() ? none : rewards.front().per_choice);
+  const auto values = tabulate(model.state_count(), [](State s) { return Random(0, s).uniform(); });
+  // The CPU starts to skip choices after a few sweeps; the GPU needs many to hide its latency.
+  const std::int64_t batch = device == Device::cuda ? 32 : 1;
+  double best = infinity;
+  const Stopwatch total;
+  for (int tries = 0; tries < 3 || total.seconds() < budget; ++tries) {
+    backend->set_values(values);
+    const Stopwatch clock;
+    const Sweeps done = backend->sweep(Sweep::backup, {.tolerance = {.limit = -1}}, batch, {});
+    best = smaller(best, clock.seconds() / static_cast<double>(done.count));
+  }
+  return best;
+}
+
+}  // namespace bellmax

@@ -1,0 +1,151 @@
+#include "analysis/episode.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "analysis/chain.hpp"
+#include "graph/reachability.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+constexpr Offset longest_scanned_row = 32;
+
+std::size_t bisect(const double* sums, std::size_t count, Random& random) {
+  if (count == 1) return 0;
+  return std::upper_bound(sums, sums + count - 1, random.uniform() * sums[count - 1]) - sums;
+}
+
+}  // namespace
+
+Player::Player(const Task& task, const Policy* policy, const Schedule* schedule,
+               const SimulateOptions& options)
+    : task_(task),
+      model_(task.model.transitions()),
+      policy_(policy),
+      schedule_(schedule),
+      seed_(options.seed),
+      planned_steps_(std::numeric_limits<std::int64_t>::max()),
+      max_steps_(options.max_steps.value_or(1'000'000)) {
+  if (max_steps_ < 1) fail("--max-steps must be at least 1, not {}", max_steps_);
+  if (task.objective == Objective::average) {
+    planned_steps_ = max_steps_ = options.max_steps.value_or(10'000);
+  }
+  if (task.objective == Objective::horizon) {
+    planned_steps_ = task.horizon;
+    max_steps_ = options.max_steps.value_or(task.horizon);
+  }
+  if (task.discount < 1) {
+    constexpr double negligible_weight = 1e-9;
+    const double steps = std::ceil(std::log(negligible_weight) / std::log(task.discount));
+    planned_steps_ = std::min(planned_steps_, static_cast<std::int64_t>(larger(steps, 1)));
+  }
+  find_ends();
+  tabulate_draws();
+}
+
+void Player::find_ends() {
+  const Chain chain(task_.model, policy_ != nullptr ? *policy_ : Policy::uniform(task_.model), {});
+  Graph graph(chain.rows.transitions());
+  if (task_.has_target()) {
+    Mask hopeful = task_.target;
+    add_possible(graph, hopeful, graph.choices_of(complement(task_.avoid)));
+    over_ = tabulate(model_.state_count(), [&](State s) { return task_.target[s] || !hopeful[s]; });
+    return;
+  }
+  const Reward& reward = *task_.reward;
+  Mask earning = tabulate(model_.state_count(), [&](State state) {
+    for (const Choice choice : model_.choices(state)) {
+      if (policy_ != nullptr && policy_->weights[choice] == 0) continue;
+      if (reward.per_choice[choice] != 0) return true;
+      if (reward.per_transition.empty()) continue;
+      for (const Offset i : model_.row(choice)) {
+        if (reward.per_transition[i] != 0) return true;
+      }
+    }
+    return false;
+  });
+  add_possible(graph, earning);
+  over_ = complement(earning);
+}
+
+void Player::tabulate_draws() {
+  const auto add_up_within = [](Buffer<double>& items, auto range) {
+    std::partial_sum(items.begin() + range.first, items.begin() + range.last,
+                     items.begin() + range.first);
+  };
+  starts_ = tabulate(task_.start.size(), [&](std::size_t i) { return task_.start[i].probability; });
+  add_up_within(starts_, Indices<std::size_t>{0, starts_.size()});
+  if (policy_ != nullptr) {
+    weights_ = policy_->weights;
+    parallel_for(model_.state_count(),
+                 [&](State s) { add_up_within(weights_, model_.choices(s)); });
+  }
+  if (task_.model.longest_row() > longest_scanned_row) {
+    probabilities_ = Buffer<double>(model_.probabilities);
+    parallel_for(model_.choice_count(),
+                 [&](Choice c) { add_up_within(probabilities_, model_.row(c)); });
+  }
+}
+
+Choice Player::draw_choice(std::int64_t step, State state, Random& random) const {
+  if (schedule_ != nullptr) return model_.choice(state, schedule_->action(step, state));
+  const Indices<Choice> choices = model_.choices(state);
+  return choices.first +
+         static_cast<Choice>(bisect(&weights_[choices.first], choices.size(), random));
+}
+
+Offset Player::draw_transition(Choice choice, Random& random) const {
+  const Indices<Offset> row = model_.row(choice);
+  if (row.size() > longest_scanned_row) {
+    return row.first + bisect(&probabilities_[row.first], row.size(), random);
+  }
+  // Counting, rather than stopping at the hit, leaves no branch to mispredict.
+  const double draw = random.uniform();
+  Offset drawn = row.first;
+  double sum = 0;
+  for (Offset i = row.first; i + 1 < row.last; ++i) {
+    sum += model_.probabilities[i];
+    drawn += sum <= draw ? 1 : 0;
+  }
+  return drawn;
+}
+
+Episode Player::finish(State state, double total, std::int64_t length) const {
+  const bool cut_off = !over_[state] && length < planned_steps_;
+  if (task_.objective == Objective::average) total /= static_cast<double>(planned_steps_);
+  if (task_.is_probability()) total = task_.target[state] ? 1 : 0;
+  if (task_.objective == Objective::reach_reward && over_[state] && !task_.target[state]) {
+    total = infinity;
+  }
+  return {total, length, cut_off};
+}
+
+Episode Player::play(std::int64_t episode, Buffer<Step>* trace) const {
+  Random random(seed_, static_cast<std::uint64_t>(episode));
+  State state = task_.start[bisect(starts_.data(), starts_.size(), random)].state;
+  double total = 0;
+  double weight = 1;
+  std::int64_t step = 0;
+  for (; step < std::min(planned_steps_, max_steps_) && !over_[state]; ++step) {
+    const Choice choice = draw_choice(step, state, random);
+    const Offset transition = draw_transition(choice, random);
+    double reward = 0;
+    if (const Reward* source = task_.reward) {
+      reward = source->per_transition.empty() ? source->per_choice[choice]
+                                              : source->per_transition[transition];
+    }
+    const State next = model_.successors[transition];
+    if (trace != nullptr) {
+      trace->push_back({episode, step, state, model_.action(state, choice), next, reward});
+    }
+    total += weight * reward;
+    weight *= task_.discount;
+    state = next;
+  }
+  return finish(state, total, step);
+}
+
+}  // namespace bellmax

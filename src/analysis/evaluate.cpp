@@ -1,0 +1,122 @@
+#include <bellmax/policy.hpp>
+
+#include <algorithm>
+
+#include "analysis/chain.hpp"
+#include "analysis/look_ahead.hpp"
+#include "objectives/task.hpp"
+#include "support/numeric.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+Buffer<Action> likeliest_actions(const Transitions& model, const Policy& policy) {
+  return tabulate(model.state_count(), [&](State state) {
+    if (model.terminal(state)) return no_action;
+    const double* first = &policy.weights[model.choices(state).first];
+    return static_cast<Action>(std::max_element(first, first + model.choices(state).size()) -
+                               first);
+  });
+}
+
+Direction stated_direction(const Model& model, const Question& question) {
+  return question.direction.value_or(model.data().direction.value_or(Direction::maximize));
+}
+
+// `better` minus `worse`, which is known not to be negative. Equal infinities differ by nothing.
+Estimate shortfall(const Estimate& better, const Estimate& worse) {
+  const auto clean = [](double difference) { return difference > 0 ? difference : 0; };
+  return {clean(better.value - worse.value), clean(add_down(better.lower, -worse.upper)),
+          clean(add_up(better.upper, -worse.lower))};
+}
+
+}  // namespace
+
+Policy Policy::uniform(const Model& model) {
+  return {Buffer<double>(model.transitions().choice_count(), 1.0)};
+}
+
+Policy Policy::deterministic(const Model& model, std::span<const Action> actions) {
+  const Transitions transitions = model.transitions();
+  if (actions.size() != model.state_count()) {
+    fail("the policy has {} actions for {} states", actions.size(), model.state_count());
+  }
+  Policy policy{Buffer<double>(transitions.choice_count(), 0.0)};
+  parallel_for(model.state_count(), [&](State state) {
+    if (transitions.terminal(state)) return;
+    if (static_cast<Choice>(actions[state]) >= transitions.choices(state).size()) {
+      fail("the policy takes action {} in state {}, which has {} actions", actions[state],
+           quote(model.state_name(state)), transitions.choices(state).size());
+    }
+    policy.weights[transitions.choice(state, actions[state])] = 1;
+  });
+  return policy;
+}
+
+Solution evaluate(const Model& model, const Policy& policy, const Question& question,
+                  const SolveOptions& options) {
+  const ThreadLimit threads(options.threads);
+  const Task task(model, without_direction(question));
+  const Chain chain(model, policy, task.rewards());
+  Solution solution = solve_task(
+      task, {chain.rows.transitions(), chain.rewards, chain.longest_row, chain.input_error},
+      options);
+  solution.policy = likeliest_actions(model.transitions(), policy);
+  solution.direction = stated_direction(model, question);
+  return solution;
+}
+
+// Each step follows other rows, so this runs on the host, in interval arithmetic.
+Solution evaluate(const Model& model, const Schedule& schedule, const Question& question,
+                  const SolveOptions& options) {
+  const ThreadLimit threads(options.threads);
+  const Task task(model, without_direction(question));
+  schedule.check(model, question.horizon);
+  const SolveOptions on_host{
+      .device = Device::cpu, .time_limit = options.time_limit, .interrupt = options.interrupt};
+  Run run(on_host);
+  const Transitions rows = model.transitions();
+  const auto arrived = [&](State s) { return task.has_target() && task.target[s] ? 1.0 : 0.0; };
+  auto values = tabulate(rows.state_count(),
+                         [&](State s) { return Estimate{arrived(s), arrived(s), arrived(s)}; });
+  std::int64_t left = task.horizon;
+  for (; left > 0 && !run.stopped(); --left) {
+    values = tabulate(rows.state_count(), [&](State s) {
+      if (rows.terminal(s) || (task.has_target() && (task.target[s] || task.avoid[s])))
+        return values[s];
+      const Choice choice = rows.choice(s, schedule.action(left - 1, s));
+      return look_ahead(rows, choice, task.is_probability() ? 0 : task.rewards()[choice],
+                        task.discount, [&](State next) { return values[next]; });
+    });
+    run.spend(Algorithm::value_iteration, 30.0 * rows.state_count(), 1);
+  }
+  Answer answer(rows);
+  parallel_for(rows.state_count(), [&](State s) {
+    answer.value[s] = values[s].value;
+    if (left > 0) return;
+    answer.lower[s] = values[s].lower;
+    answer.upper[s] = values[s].upper;
+    if (task.horizon > 0 && !rows.terminal(s)) answer.policy[s] = schedule.action(0, s);
+  });
+  Solution solution = conclude(task, std::move(answer), task.tolerance(options), run).solution;
+  solution.direction = stated_direction(model, question);
+  return solution;
+}
+
+Loss loss(const Solution& given, const Solution& optimum) {
+  const bool maximize = optimum.direction == Direction::maximize;
+  const Solution& higher = maximize ? optimum : given;
+  const Solution& lower = maximize ? given : optimum;
+  Loss result{shortfall(higher.initial, lower.initial), {0, 0, 0}, 0};
+  for (State s = 0; s < given.values.size(); ++s) {
+    const Estimate here = shortfall({higher.values[s], higher.lower[s], higher.upper[s]},
+                                    {lower.values[s], lower.lower[s], lower.upper[s]});
+    if (here.value > result.worst.value) result.worst_state = s;
+    result.worst = {larger(result.worst.value, here.value), larger(result.worst.lower, here.lower),
+                    larger(result.worst.upper, here.upper)};
+  }
+  return result;
+}
+
+}  // namespace bellmax

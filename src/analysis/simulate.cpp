@@ -1,0 +1,131 @@
+#include <bellmax/simulate.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "analysis/episode.hpp"
+#include "support/memory.hpp"
+#include "support/parallel.hpp"
+#include "support/stopwatch.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+constexpr double normal_quantile = 1.959963984540054;  // of 97.5%
+
+auto quantiles_of(Buffer<double>& items) {
+  std::array<double, Simulation::levels.size()> quantiles{};
+  double* from = items.begin();
+  for (std::size_t i = 0; i < quantiles.size(); ++i) {
+    double* at =
+        items.begin() + std::llround(Simulation::levels[i] * static_cast<double>(items.size() - 1));
+    std::nth_element(from, at, items.end());
+    quantiles[i] = *at;
+    from = at;
+  }
+  return quantiles;
+}
+
+double mean_of(const Buffer<double>& items) {
+  Mean mean;
+  for (const double item : items) {
+    if (std::isinf(item)) return item;
+    mean.add(1, item);
+  }
+  return mean.value();
+}
+
+// Student's 97.5% quantile: exact for 1 and 2 degrees of freedom, and Fisher's expansion beyond.
+double student_quantile(double freedom) {
+  if (freedom <= 2) return freedom == 1 ? 12.7062 : 4.30265;
+  const double z = normal_quantile;
+  const double z2 = z * z;
+  const double third = (((3 * z2 + 19) * z2 + 17) * z2 - 15) / 384;
+  return z * (1 + ((z2 + 1) / 4 + (((5 * z2 + 16) * z2 + 3) / 96 + third / freedom) / freedom) /
+                      freedom);
+}
+
+// Wilson's interval, which stays honest when a probability is near 0 or 1.
+Estimate share_interval(double share, double count) {
+  const double spread = normal_quantile * normal_quantile / count;
+  const double centre = (share + spread / 2) / (1 + spread);
+  const double half = std::sqrt(spread * share * (1 - share) + spread * spread / 4) / (1 + spread);
+  return {share, std::clamp(centre - half, 0.0, share), std::clamp(centre + half, share, 1.0)};
+}
+
+void summarise(const Task& task, Buffer<double>& returns, Buffer<double>& lengths,
+               Simulation& result) {
+  const auto count = static_cast<double>(returns.size());
+  const double mean = mean_of(returns);
+  result.mean = {mean, mean, mean};
+  if (std::isfinite(mean)) {
+    double squares = 0;
+    for (const double item : returns) squares += (item - mean) * (item - mean);
+    result.deviation = count > 1 ? std::sqrt(squares / (count - 1)) : 0;
+    const double half =
+        count > 1 ? student_quantile(count - 1) * result.deviation / std::sqrt(count) : infinity;
+    result.mean = task.is_probability() ? share_interval(mean, count)
+                                        : Estimate{mean, mean - half, mean + half};
+  }
+  result.mean_length = mean_of(lengths);
+  result.quantiles = quantiles_of(returns);
+  result.length_quantiles = quantiles_of(lengths);
+}
+
+Simulation run_episodes(const Model& model, const Policy* policy, const Schedule* schedule,
+                        const Question& question, const SimulateOptions& options) {
+  const Stopwatch clock;
+  const ThreadLimit threads(options.threads);
+  const Task task(model, without_direction(question));
+  if (options.episodes < 1) fail("--episodes must be at least 1, not {}", options.episodes);
+  if (schedule != nullptr) schedule->check(model, question.horizon);
+  require_memory(16 * static_cast<double>(options.episodes), "keeping every episode's return");
+  const Player player(task, policy, schedule, options);
+
+  Simulation result;
+  result.objective = task.objective;
+  Buffer<double> returns;
+  Buffer<double> lengths;
+  // Batches of about a million steps for each thread keep the run responsive, and traces small.
+  std::int64_t batch = thread_count();
+  while (result.episodes < options.episodes && result.status == Status::converged) {
+    batch = std::min(batch, options.episodes - result.episodes);
+    std::vector<Buffer<Step>> traces(options.on_step ? batch : 0);
+    const auto play = [&](std::int64_t i) {
+      return player.play(result.episodes + i, traces.empty() ? nullptr : &traces[i]);
+    };
+    double steps = 0;
+    for (const Episode& episode : tabulate(batch, play, 1 + batch / (16 * thread_count()))) {
+      returns.push_back(episode.total);
+      lengths.push_back(static_cast<double>(episode.length));
+      steps += 4 + lengths.back();
+      result.cut_off += episode.cut_off ? 1 : 0;
+    }
+    for (const Buffer<Step>& trace : traces)
+      std::ranges::for_each(trace, std::cref(options.on_step));
+    result.episodes += batch;
+    if (steps < 5e5 * thread_count()) batch *= 2;
+    if (result.episodes == options.episodes) break;
+    if (clock.seconds() >= options.time_limit) result.status = Status::time_limit;
+    if (options.interrupt != nullptr && *options.interrupt) result.status = Status::interrupted;
+  }
+  summarise(task, returns, lengths, result);
+  result.seconds = clock.seconds();
+  return result;
+}
+
+}  // namespace
+
+Simulation simulate(const Model& model, const Policy& policy, const Question& question,
+                    const SimulateOptions& options) {
+  return run_episodes(model, &policy, nullptr, question, options);
+}
+
+Simulation simulate(const Model& model, const Schedule& schedule, const Question& question,
+                    const SimulateOptions& options) {
+  return run_episodes(model, nullptr, &schedule, question, options);
+}
+
+}  // namespace bellmax

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <bellmax/transitions.hpp>
+
+#include "backend/goal.hpp"
+
+namespace bellmax {
+
+/// The operator that every objective comes down to, given a reward for each choice:
+///   (Tv)[s] = max over choices c of s of  reward[c] + discount * sum_t P[c,t] * v[t]
+/// and (Tv)[s] = discount * v[s] for a terminal state.
+struct Equation {
+  Transitions transitions;
+  double discount = 1;
+  Offset longest_row = 0;
+  /// Jacobi sweeps move v this fraction of the way to Tv. Less than 1 breaks periodicity.
+  double step = 1;
+  /// How far each probability and reward may be from the true one, as a fraction of itself.
+  double input_error = 0;
+  /// False if every policy is known to end.
+  bool may_loop = true;
+
+  /// A backup's error is at most this fraction of the largest value before or after it: 2 (k + 1)
+  /// roundings from the row's sum, k from adding up its k products, and a few for the rest.
+  [[nodiscard]] double row_error() const {
+    return (3 * static_cast<double>(longest_row) + 8) * roundoff + 4 * input_error;
+  }
+};
+
+enum class Sweep : std::uint8_t {
+  backup,   ///< v <- Tv. The first best choice of each state becomes the policy.
+  policy,   ///< The same with the policy's choices only.
+  forward,  ///< In place by rising state number, with self-loops solved.
+  backward  ///< The same by falling state number.
+};
+
+struct Sweeps {
+  Change last;
+  std::int64_t count = 0;
+  /// What they cost, in nanoseconds of a nominal machine. Counted and never timed, so that the
+  /// decisions based on it repeat exactly.
+  double work = 0;
+  /// After in-place sweeps: every state of the range below this one has met the goal.
+  State unsettled = 0;
+};
+
+/// A device that holds one equation, its rewards, one vector of values and one policy.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// `rewards` must stay as they are until the next call.
+  virtual void set_rewards(std::span<const double> rewards) = 0;
+  /// Empty means 0 everywhere.
+  virtual void set_values(std::span<const double> values) = 0;
+  virtual void get_values(std::span<double> values) = 0;
+  /// That of the last backup.
+  virtual void get_policy(std::span<Action> policy) = 0;
+
+  /// Sweeps until `goal.ends` holds, at most `limit` times and at least once. An in-place sweep
+  /// may leave the states outside `range` alone.
+  virtual Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) = 0;
+};
+
+/// A reward and what follows it in an in-place sweep, where the share `away` of the row leads to
+/// other states and adds up to `sum` there. A choice that can never end is worth nothing.
+BELLMAX_HOST_DEVICE inline double without_self_loop(double reward, double discount, double sum,
+                                                    double away) {
+  const double leaving = (1 - discount) + discount * away;
+  return leaving > 0 ? (reward + discount * sum) / leaving : -infinity;
+}
+
+}  // namespace bellmax

@@ -1,0 +1,231 @@
+#include "backend/cpu/cpu.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/layout.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax::cpu {
+namespace {
+
+// Blocks small enough for the cache and for even shares, yet long enough for stencils.
+Blocks make_blocks(const Transitions& model) {
+  constexpr State most_states = 2048;
+  constexpr Offset enough_transitions = 32768;
+  const State least_states = std::clamp<State>(model.state_count() / 16, 1, 64);
+  Blocks blocks;
+  for (State first = 0, last = 0; first < model.state_count(); first = last) {
+    const State limit = std::min(model.state_count(), first + most_states);
+    for (last = first; last < limit;) {
+      last = std::min(limit, last + least_states);
+      if (model.rows(last - 1).last - model.rows(first).first >= enough_transitions) break;
+    }
+    blocks.push_back({first, last});
+  }
+  return blocks;
+}
+
+// Whether most successors are far from those of the state before, in more than a cache of values.
+bool is_scattered(const Transitions& model) {
+  constexpr State cached_states = 1 << 16;
+  constexpr Offset samples = 64;
+  if (model.state_count() <= cached_states || model.size() < model.state_count()) return false;
+  const Offset per_state = model.size() / model.state_count();
+  Offset far = 0;
+  for (Offset i = 0; i < samples; ++i) {
+    const Offset at = (model.size() - per_state) / samples * i + i % per_state;
+    const auto [low, high] = std::minmax(model.successors[at], model.successors[at + per_state]);
+    far += high - low > cached_states / 4 ? 1 : 0;
+  }
+  return 2 * far > samples;
+}
+
+struct BlockResult {
+  Change change;
+  double work = 0;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const Equation& equation)
+      : equation_(equation),
+        model_(equation.transitions),
+        scattered_(is_scattered(model_)),
+        blocks_(make_blocks(model_)),
+        results_(blocks_.size()),
+        values_(model_.state_count()),
+        next_(model_.state_count()),
+        policy_(model_.state_count()) {}
+
+  void set_rewards(std::span<const double> rewards) override {
+    rewards_ = rewards;
+    layout_ready_ = false;
+  }
+
+  void set_values(std::span<const double> values) override {
+    all_zero_ = values.empty();
+    parallel_for(model_.state_count(), [&](State s) { values_[s] = all_zero_ ? 0 : values[s]; });
+    mirrored_ = false;
+    if (layout_) layout_->values_changed(nullptr);
+  }
+
+  void get_values(std::span<double> values) override { parallel_copy<double>(values_, values); }
+  void get_policy(std::span<Action> policy) override { parallel_copy<Action>(policy_, policy); }
+
+  Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) override {
+    Sweeps done;
+    for (bool ended = false; !ended;) {
+      ended = ++done.count >= limit;
+      if (kind == Sweep::forward || kind == Sweep::backward) {
+        relax(kind, goal, range, done);
+      } else {
+        // Measuring costs as much as a short row does, and a few policy sweeps too many do no harm.
+        const bool measured = ended || kind == Sweep::backup || done.count % 4 == 0 ||
+                              equation_.step < 1 || layout().tracks_values();
+        jacobi(kind, goal, measured, done);
+        if (!measured) continue;
+      }
+      ended = ended || goal.ends(done.last);
+    }
+    return done;
+  }
+
+ private:
+  static constexpr double least_parallel_work = 1e4;
+
+  Layout& layout() {
+    if (!layout_) layout_ = make_stencil_layout(equation_, blocks_);
+    if (!layout_) layout_ = make_pruning_layout(equation_, blocks_);
+    if (!std::exchange(layout_ready_, true)) layout_->reset(rewards_.data());
+    return *layout_;
+  }
+
+  // From 0 everywhere, a backup needs no transitions.
+  [[nodiscard]] double take_best_rewards(const Pass& pass, Indices<State> states) const {
+    double work = 0;
+    for (const State state : states) {
+      const Indices<Choice> choices = model_.choices(state);
+      double best = choices.empty() ? 0 : -infinity;
+      Action action = no_action;
+      for (const Choice choice : choices) {
+        action += (rewards_[choice] > best ? 1 : 0) * (model_.action(state, choice) - action);
+        best = larger(best, rewards_[choice]);
+      }
+      pass.out[state] = best;
+      pass.policy[state] = action;
+      work += 2 + choices.size();
+    }
+    return work;
+  }
+
+  void jacobi(Sweep kind, const Goal& goal, bool measured, Sweeps& done) {
+    const Pass pass{model_,       rewards_.data(), equation_.discount, values_.data(),
+                    next_.data(), policy_.data(),  scattered_};
+    const bool from_zero = std::exchange(all_zero_, false) && kind == Sweep::backup;
+    layout_ready_ = layout_ready_ && !from_zero;
+    Layout& plan = layout();
+    if (!from_zero) plan.prepare(kind);
+    const auto visit = [&](std::size_t block) {
+      const Indices<State> states = blocks_[block];
+      BlockResult& result = results_[block];
+      result.work = from_zero               ? take_best_rewards(pass, states)
+                    : kind == Sweep::backup ? plan.backup(pass, block)
+                                            : plan.follow(pass, block);
+      if (!measured) return;
+      result.change = kernels_.measure(pass.in + states.first, pass.out + states.first,
+                                       states.size(), goal.tolerance.floor);
+      result.work += 0.5 * states.size();
+      if (equation_.step == 1) return;
+      for (const State s : states)
+        pass.out[s] = pass.in[s] + equation_.step * (pass.out[s] - pass.in[s]);
+    };
+    double& last_work = last_work_[static_cast<std::size_t>(kind)];
+    const bool parallel = last_work >= least_parallel_work;
+    parallel_for(blocks_.size(), visit, parallel ? 1 : blocks_.size());
+    done.last = {};
+    last_work = 0;
+    for (const BlockResult& result : results_) {
+      done.last.merge(result.change);
+      last_work += result.work;
+    }
+    done.work +=
+        100 + last_work / (parallel ? std::min<double>(thread_count(), blocks_.size()) : 1);
+    values_.swap(next_);
+    mirrored_ = false;
+    const Change moved = damped(done.last);
+    plan.values_changed(measured ? &moved : nullptr);
+  }
+
+  // Bounds on what the values themselves did, where they take only part of each step.
+  [[nodiscard]] Change damped(Change change) const {
+    change.highest -= (1 - equation_.step) * change.least;
+    change.most *= equation_.step;
+    return change;
+  }
+
+  // Each thread sweeps its own part in place and sees the others as they were before, so the
+  // result does not depend on timing. `next_` keeps those old values.
+  void relax(Sweep kind, const Goal& goal, Indices<State> range, Sweeps& done) {
+    const Pass pass{.model = model_, .scattered = scattered_};
+    const double work = 1.5 * csr_work(pass, range);
+    const auto parts = static_cast<std::size_t>(
+        std::clamp<double>(work / (5 * least_parallel_work), 1, thread_count()));
+    const auto part = [&](std::size_t i) {
+      return Indices<State>{static_cast<State>(range.first + range.size() * i / parts),
+                            static_cast<State>(range.first + range.size() * (i + 1) / parts)};
+    };
+    if (!std::exchange(mirrored_, true)) parallel_copy<double>(values_, next_);
+    const Relaxation sweep{model_, rewards_.data(), equation_.discount, values_.data(),
+                           parts == 1 ? values_.data() : next_.data()};
+    parallel_tasks(parts,
+                   [&](std::size_t i) { kernels_.relax(sweep, part(i), kind == Sweep::backward); });
+
+    struct Progress {
+      Change change;
+      State unsettled = ~State{0};
+      void merge(const Progress& other) {
+        change.merge(other.change);
+        unsettled = std::min(unsettled, other.unsettled);
+      }
+    };
+    constexpr State stretch = 128;
+    const auto review = [&](Progress& progress, State i) {
+      const State first = range.first + i * stretch;
+      const State count = std::min(stretch, range.last - first);
+      const Change change =
+          kernels_.measure(&next_[first], &values_[first], count, goal.tolerance.floor);
+      std::copy_n(&values_[first], count, &next_[first]);
+      progress.merge({change, goal.ends(change) ? range.last : first});
+    };
+    const auto progress =
+        parallel_reduce<Progress>((range.size() + stretch - 1) / stretch, review, 64);
+    done.last = progress.change;
+    done.unsettled = progress.unsettled;
+    done.work += 100 + work / static_cast<double>(parts);
+    all_zero_ = false;
+    if (layout_) layout_->values_changed(nullptr);
+  }
+
+  const Kernels& kernels_ = kernels();
+  Equation equation_;
+  Transitions model_;
+  bool scattered_;
+  Blocks blocks_;
+  std::vector<BlockResult> results_;
+  std::array<double, 2> last_work_{infinity, infinity};  // of a backup and a policy sweep
+  std::unique_ptr<Layout> layout_;
+  bool layout_ready_ = false;
+  std::span<const double> rewards_;
+  Buffer<double> values_;
+  Buffer<double> next_;
+  Buffer<Action> policy_;
+  bool all_zero_ = false;
+  bool mirrored_ = false;  // `next_` equals `values_`
+};
+
+}  // namespace
+}  // namespace bellmax::cpu
+
+std::unique_ptr<bellmax::Backend> bellmax::make_cpu_backend(const Equation& equation) {
+  return std::make_unique<cpu::CpuBackend>(equation);
+}

@@ -1,0 +1,13 @@
+#include <bellmax/error.hpp>
+
+#include "backend/cuda.hpp"
+
+namespace bellmax {
+
+CudaStatus cuda_status() { return {"this build was made without a CUDA compiler"}; }
+
+std::unique_ptr<Backend> make_cuda_backend(const Equation& /*equation*/) {
+  throw ResourceError(cuda_status().problem);
+}
+
+}  // namespace bellmax

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <bellmax/io.hpp>
+
+namespace bellmax::cli {
+
+enum class Command : std::uint8_t {
+  solve,
+  evaluate,
+  simulate,
+  verify,
+  generate,
+  convert,
+  info,
+  bench
+};
+
+struct Arguments {
+  Command command{};
+  std::string model;
+  LoadOptions load;
+  Question question;
+  SolveOptions solve;
+  SimulateOptions simulate;
+
+  std::string policy;
+  std::string warm_start;
+  std::string output;
+  std::string q_values;
+  std::string schedule;
+  std::string trajectories;
+  bool loss = false;
+  bool json = false;
+  bool quiet = false;
+};
+
+/// Empty once it has printed the help or the version. Throws InputError on bad usage.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace bellmax::cli

@@ -1,0 +1,258 @@
+#include "cli/report.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "cli/tables.hpp"
+
+namespace bellmax::cli {
+namespace {
+
+constexpr int stopped_early = 3;
+
+std::string grouped(std::uint64_t count) {
+  std::string digits = std::to_string(count);
+  for (std::size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");
+  return digits;
+}
+
+Json json_estimate(const Estimate& estimate) {
+  return {{"value", json_number(estimate.value)},
+          {"lower", json_number(estimate.lower)},
+          {"upper", json_number(estimate.upper)}};
+}
+
+// Printed bounds are rounded outward, so that they still hold.
+std::string show_bound(double bound, double side, int digits) {
+  const std::string nearest = fmt::format("{:.{}g}", bound, digits);
+  if (!std::isfinite(bound) || side * std::strtod(nearest.c_str(), nullptr) >= side * bound)
+    return nearest;
+  const double unit = std::pow(10, std::floor(std::log10(std::abs(bound))) + 1 - digits);
+  return fmt::format("{:.{}g}", std::strtod(nearest.c_str(), nullptr) + side * unit, digits);
+}
+
+std::string show_estimate(const Estimate& estimate) {
+  if (estimate.lower == estimate.upper) return show(estimate.value);
+  return fmt::format("{} in [{}, {}]", show(estimate.value), show_bound(estimate.lower, -1, 9),
+                     show_bound(estimate.upper, 1, 9));
+}
+
+std::string_view describe(Status status) {
+  constexpr std::array texts{"converged", "STOPPED at the time limit", "STOPPED by an interrupt",
+                             "STOPPED at the limit of double precision"};
+  return texts.at(static_cast<std::size_t>(status));
+}
+
+std::string_view short_name(Direction direction) {
+  return direction == Direction::maximize ? "max" : "min";
+}
+
+struct Spread {
+  Offset least = ~Offset{0};
+  Offset most = 0;
+  double mean = 0;
+
+  explicit Spread(std::span<const Offset> offsets) {
+    for (std::size_t i = 1; i < offsets.size(); ++i) {
+      least = std::min(least, offsets[i] - offsets[i - 1]);
+      most = std::max(most, offsets[i] - offsets[i - 1]);
+    }
+    least = std::min(least, most);
+    if (most > 0)
+      mean = static_cast<double>(offsets.back()) / static_cast<double>(offsets.size() - 1);
+  }
+  [[nodiscard]] Json json() const { return {{"min", least}, {"mean", mean}, {"max", most}}; }
+  [[nodiscard]] std::string text() const {
+    return least == most
+               ? grouped(most)
+               : fmt::format("{} to {}, mean {:.3g}", grouped(least), grouped(most), mean);
+  }
+};
+
+std::string joined(const std::vector<std::string>& items) {
+  constexpr std::size_t most = 20;
+  std::string text = items.empty() ? "none" : "";
+  for (std::size_t i = 0; i < std::min(items.size(), most); ++i)
+    text += (i == 0 ? "" : ", ") + printable(items[i]);
+  return items.size() > most ? fmt::format("{} and {} more", text, items.size() - most) : text;
+}
+
+}  // namespace
+
+Json json_number(double number) {
+  return std::isinf(number) ? Json(number > 0 ? "inf" : "-inf") : Json(number);
+}
+
+std::string printable(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return (c >= 0 && c < ' ') || c == 0x7F; }, '?');
+  return name;
+}
+
+std::string add_sizes(Report& report, const Model& model) {
+  const Transitions transitions = model.transitions();
+  report.json["states"] = transitions.state_count();
+  report.json["choices"] = transitions.choice_count();
+  report.json["transitions"] = transitions.size();
+  return fmt::format("{} states, {} choices, {} transitions", grouped(transitions.state_count()),
+                     grouped(transitions.choice_count()), grouped(transitions.size()));
+}
+
+Report report_solution(const Model& model, const Solution& solution, double load_seconds) {
+  Report report{{{"status", name(solution.status)},
+                 {"objective", name(solution.objective)},
+                 {"direction", short_name(solution.direction)},
+                 {"algorithm", name(solution.algorithm)},
+                 {"device", name(solution.device)}},
+                draw_solution(model, solution),
+                solution.status == Status::converged ? 0 : stopped_early};
+  const std::string sizes = add_sizes(report, model);
+  report.json["iterations"] = solution.iterations;
+  report.json["error_bound"] = json_number(solution.error_bound);
+  Json& initial = report.json["initial"] = json_estimate(solution.initial);
+  initial["action"] = nullptr;
+  std::string start = show_estimate(solution.initial) + ", the mean over the start distribution";
+  if (const auto state = solution.initial_state) {
+    const std::string action = model.action_name(*state, solution.policy[*state]);
+    initial["action"] = action;
+    initial["state"] = model.state_name(*state);
+    start = printable(fmt::format("{}: {}{}{}", model.state_name(*state),
+                                  show_estimate(solution.initial),
+                                  action.empty() ? "" : ", action ", action));
+  }
+  report.json["seconds"] = {{"load", load_seconds}, {"solve", solution.seconds}};
+  report.text += fmt::format(
+      "{}model    {}\nquestion {} {}\ninitial  {}\nresult   {}; every value is within {}\n"
+      "run      {} on {}, {} iterations, {:.3g} s (loading {:.3g} s)\n",
+      report.text.empty() ? "" : "\n", sizes, short_name(solution.direction),
+      name(solution.objective), start, describe(solution.status),
+      show_bound(solution.error_bound, 1, 2), name(solution.algorithm), name(solution.device),
+      solution.iterations, solution.seconds, load_seconds);
+  return report;
+}
+
+void add_loss(Report& report, const Model& model, const Loss& loss, const Solution& optimum) {
+  report.json["optimum"] = json_estimate(optimum.initial);
+  report.json["loss"] = {{"initial", json_estimate(loss.initial)},
+                         {"worst", json_estimate(loss.worst)}};
+  report.json["loss"]["worst"]["state"] = model.state_name(loss.worst_state);
+  report.text +=
+      fmt::format("optimum  {}\nloss     {} at the start\n         {} at worst, in {}\n",
+                  show_estimate(optimum.initial), show_estimate(loss.initial),
+                  show_estimate(loss.worst), printable(model.state_name(loss.worst_state)));
+  if (optimum.status == Status::converged) return;
+  report.json["status"] = name(optimum.status);
+  report.text += fmt::format("the search for the optimum {}\n", describe(optimum.status));
+  report.exit_code = stopped_early;
+}
+
+Report report_simulation(const Simulation& simulation, double load_seconds) {
+  Json returns;
+  Json lengths;
+  Rows rows{{""}, {"return"}, {"length"}};
+  for (std::size_t i = 0; i < Simulation::levels.size(); ++i) {
+    const std::string level = fmt::format("{}", Simulation::levels[i]);
+    returns[level] = json_number(simulation.quantiles[i]);
+    lengths[level] = static_cast<std::int64_t>(simulation.length_quantiles[i]);
+    rows[0].push_back(fmt::format("{:g}%", 100 * Simulation::levels[i]));
+    rows[1].push_back(fmt::format("{:.5g}", simulation.quantiles[i]));
+    rows[2].push_back(lengths[level].dump());
+  }
+  const bool whole = simulation.status == Status::converged;
+  return {{{"status", name(simulation.status)},
+           {"objective", name(simulation.objective)},
+           {"episodes", simulation.episodes},
+           {"cut_off", simulation.cut_off},
+           {"mean", json_estimate(simulation.mean)},
+           {"confidence", 0.95},
+           {"deviation", json_number(simulation.deviation)},
+           {"quantiles", returns},
+           {"length", {{"mean", simulation.mean_length}, {"quantiles", lengths}}},
+           {"seconds", {{"load", load_seconds}, {"simulate", simulation.seconds}}}},
+          fmt::format(
+              "{}\nreturn   {} on average, in [{}, {}] with 95% confidence ({})\n"
+              "episodes {}, of which {} were cut off; {:.5g} steps on average; {:.3g} s\n{}",
+              align(rows, "<>>>>>>>"), show(simulation.mean.value), show(simulation.mean.lower),
+              show(simulation.mean.upper), name(simulation.objective), grouped(simulation.episodes),
+              grouped(simulation.cut_off), simulation.mean_length, simulation.seconds,
+              whole ? "" : fmt::format("result   {}\n", describe(simulation.status))),
+          whole ? 0 : stopped_early};
+}
+
+Report report_verification(const Model& model, const Verification& verification,
+                           double load_seconds) {
+  const bool whole = verification.status == Status::converged;
+  Report report{{{"agrees", verification.agrees()},
+                 {"status", name(verification.status)},
+                 {"largest_difference", json_number(verification.largest_difference)},
+                 {"tested", report_solution(model, verification.tested, load_seconds).json},
+                 {"reference", report_solution(model, verification.reference, load_seconds).json}},
+                {},
+                verification.agrees() ? (whole ? 0 : stopped_early) : 1};
+  for (const Solution* solution : {&verification.tested, &verification.reference}) {
+    report.text += fmt::format("{:10}{}, {}, {:.3g} s\n", name(solution->device),
+                               show_estimate(solution->initial), describe(solution->status),
+                               solution->seconds);
+  }
+  const auto complain = [&](const char* key, std::optional<State> state, const char* what) {
+    if (!state) return;
+    report.json[key] = model.state_name(*state);
+    report.text +=
+        fmt::format("DIFFERENT: {} in state {}\n", what, printable(model.state_name(*state)));
+  };
+  complain("value_mismatch", verification.value_mismatch, "the two intervals do not meet");
+  complain("policy_mismatch", verification.policy_mismatch, "the policy falls short of its bound");
+  if (verification.agrees()) {
+    report.text += fmt::format(
+        "they agree{}: the values differ by at most {:.2g}, and the policy earns its bound\n",
+        whole ? "" : " as far as they got", verification.largest_difference);
+  }
+  return report;
+}
+
+Report report_model(const Model& model, double load_seconds) {
+  const ModelData& data = model.data();
+  Report report;
+  const std::string sizes = add_sizes(report, model);
+  const Spread actions(data.state_offsets);
+  const Spread rows(data.choice_offsets);
+  std::vector<std::string> labels;
+  std::vector<std::string> rewards;
+  Json::object_t label_sizes;
+  for (const Label& label : data.labels) {
+    label_sizes.emplace_back(label.name, label.states.size());
+    labels.push_back(fmt::format("{} ({})", label.name, grouped(label.states.size())));
+  }
+  for (const Reward& reward : data.rewards) rewards.push_back(reward.name);
+  const Footprint needs = footprint(model);
+  const std::uint64_t host = model.bytes() + needs.host_bytes;
+  report.json.update(
+      {{"actions_per_state", actions.json()},
+       {"row_length", rows.json()},
+       {"initial_states", data.start.size()},
+       {"labels", std::move(label_sizes)},
+       {"rewards", rewards},
+       {"discount", data.discount ? Json(*data.discount) : Json()},
+       {"direction", data.direction ? Json(short_name(*data.direction)) : Json()},
+       {"partially_observable", data.partially_observable},
+       {"bytes", {{"model", model.bytes()}, {"host", host}, {"gpu", needs.gpu_bytes}}},
+       {"seconds", {{"load", load_seconds}}}});
+  std::ranges::replace(rewards, "", "(unnamed)");
+  const auto megabytes = [](std::uint64_t bytes) {
+    return grouped((bytes + 999'999) / 1'000'000) + " MB";
+  };
+  report.text = fmt::format(
+      "model      {}{}\nactions    {}\nrow length {}\ninitial    {}\nlabels     {}\nrewards    {}\n"
+      "discount   {}\ndirection  {}\nmemory     {}; a discounted solve needs about {} on the host, "
+      "and {} on a GPU\n",
+      sizes, data.partially_observable ? " (a POMDP)" : "", actions.text(), rows.text(),
+      data.start.size() == 1 ? printable(model.state_name(data.start[0].state))
+                             : grouped(data.start.size()) + " states",
+      joined(labels), joined(rewards), data.discount ? fmt::format("{}", *data.discount) : "none",
+      data.direction ? short_name(*data.direction) : "not given", megabytes(model.bytes()),
+      megabytes(host), megabytes(needs.gpu_bytes));
+  return report;
+}
+
+}  // namespace bellmax::cli

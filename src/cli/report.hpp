@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include <bellmax/policy.hpp>
+#include <bellmax/simulate.hpp>
+#include <bellmax/verify.hpp>
+
+namespace bellmax::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// One result, for programs and for people.
+struct Report {
+  Json json = Json::object();
+  std::string text;
+  int exit_code = 0;
+};
+
+Report report_solution(const Model& model, const Solution& solution, double load_seconds);
+void add_loss(Report& report, const Model& model, const Loss& loss, const Solution& optimum);
+Report report_simulation(const Simulation& simulation, double load_seconds);
+Report report_verification(const Model& model, const Verification& verification,
+                           double load_seconds);
+Report report_model(const Model& model, double load_seconds);
+
+/// Adds the three counts to `report.json`, and returns them in words.
+std::string add_sizes(Report& report, const Model& model);
+/// Infinities are strings.
+Json json_number(double number);
+/// A user's name with its control characters made harmless to a terminal.
+std::string printable(std::string name);
+
+}  // namespace bellmax::cli

@@ -1,0 +1,178 @@
+#include <bellmax/generators.hpp>
+
+#include <array>
+
+#include "generators/build.hpp"
+#include "generators/families.hpp"
+#include "generators/grid_world.hpp"
+#include "generators/spec.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+void name_actions(ModelData& data, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) data.action_names.push_back(name);
+  data.action_of_choice = tabulate(data.state_offsets.back(), [&](Offset choice) {
+    return static_cast<std::uint32_t>(choice) % static_cast<std::uint32_t>(names.size());
+  });
+}
+
+ModelData make_random(const Spec& spec, double tail) {
+  const double states = spec.count("states", 1);
+  const double actions = spec.count("actions", 1);
+  const double branching = spec.count("branching", 1);
+  const double window = spec.count("window", 0);
+  if (tail == 0) {
+    check_size(states, states * actions, states * actions * branching, spec.text());
+  } else {
+    check_size(states, states, states * smaller(branching, 2), spec.text());
+  }
+  if (larger(actions, branching) > max_states) {
+    fail("{}: actions and branching may be at most {}", spec.text(), max_states);
+  }
+  return build(Garnet{static_cast<State>(states), static_cast<std::uint32_t>(actions),
+                      static_cast<std::uint32_t>(branching),
+                      static_cast<State>(window == 0 ? states : smaller(window, states)),
+                      spec.seed(), spec.picks("rewards", "uniform", "normal"), tail},
+               spec.text());
+}
+
+ModelData make_garnet(const Spec& spec) { return make_random(spec, 0); }
+ModelData make_skewed(const Spec& spec) { return make_random(spec, spec.number("tail", 0.5, 100)); }
+
+ModelData make_grid(const Spec& spec) {
+  const double side = spec.count("side", 2);
+  const double walls = spec.number("walls", 0, 1);
+  const double states = side * side * (1 - walls);
+  check_size(side * side + states, 4 * states, 12 * states, spec.text());
+  check_grid_size(side, side, spec.text());
+  const auto n = static_cast<std::uint32_t>(side);
+  const std::uint64_t seed = spec.seed();
+  GridWorld world{.rows = n, .columns = n};
+  world.step = spec.number("step", -1e100, 1e100);
+  world.slip = spec.number("slip", 0, 1);
+  world.cells = tabulate(n * n, [&](std::uint32_t cell) {
+    const bool kept_open = cell == 0 || (cell / n + 2 >= n && cell % n + 2 >= n);
+    return !kept_open && Random(seed, cell).uniform() < walls ? Cell::wall : Cell::floor;
+  });
+  world.cells.back() = Cell::goal;
+  return build_grid(world, spec.text());
+}
+
+ModelData make_inventory(const Spec& spec) {
+  const double states = spec.count("capacity", 1) + 1;
+  const double orders = spec.count("largest_order", 0) + 1;
+  const double mean = spec.number("mean_demand", 1e-3, 1e6);
+  const auto largest_demand = static_cast<State>(2.5 * mean);
+  check_size(states, states * orders, states * orders * smaller(largest_demand + 1, states / 2),
+             spec.text());
+  // A Poisson demand, cut off at 2.5 times its mean.
+  Buffer<double> chance(largest_demand + 1);
+  double sum = 0;
+  for (State demand = 0; demand <= largest_demand; ++demand) {
+    sum += chance[demand] = std::exp(demand * std::log(mean) - mean - std::lgamma(demand + 1.0));
+  }
+  Buffer<double> at_least(largest_demand + 2, 0.0);
+  double short_by = 0;
+  for (State demand = largest_demand + 1; demand-- > 0;) {
+    chance[demand] /= sum;
+    at_least[demand] = at_least[demand + 1] + chance[demand];
+    short_by += demand * chance[demand];
+  }
+  Buffer<double> cost(static_cast<State>(states));
+  double left_over = 0;
+  for (State stock = 0; stock < cost.size(); ++stock) {
+    cost[stock] = 0.1 * left_over + 10 * short_by;
+    const double sells = stock < largest_demand ? at_least[stock + 1] : 0;
+    short_by = stock + 1 < largest_demand ? short_by - sells : 0;
+    left_over += 1 - sells;
+  }
+  ModelData data = build(Inventory{static_cast<State>(states), static_cast<State>(orders - 1),
+                                   largest_demand, chance.data(), at_least.data(), cost.data()},
+                         spec.text());
+  data.direction = Direction::minimize;
+  return data;
+}
+
+ModelData make_queue(const Spec& spec) {
+  const double side = spec.count("side", 1);
+  check_size(side * side, 4 * side * side, 15 * side * side, spec.text());
+  ModelData data =
+      build(TandemQueue{static_cast<State>(side * side), static_cast<State>(side)}, spec.text());
+  name_actions(data, {"slow-slow", "fast-slow", "slow-fast", "fast-fast"});
+  data.direction = Direction::minimize;
+  return data;
+}
+
+ModelData make_forest(const Spec& spec) {
+  const double states = spec.count("states", 2);
+  check_size(states, 2 * states, 3 * states, spec.text());
+  ModelData data =
+      build(Forest{static_cast<State>(states), spec.number("fire", 0, 1)}, spec.text());
+  name_actions(data, {"wait", "cut"});
+  return data;
+}
+
+ModelData make_chain(const Spec& spec) {
+  const double states = spec.count("states", 2);
+  check_size(states, 2 * states, 4 * states, spec.text());
+  ModelData data =
+      build(Line{static_cast<State>(states), spec.number("back", 0, 0.5)}, spec.text());
+  name_actions(data, {"walk", "run"});
+  data.labels.push_back({"goal", {static_cast<State>(states - 1)}});
+  return data;
+}
+
+struct Family {
+  std::string_view name;
+  std::string_view defaults;
+  ModelData (*make)(const Spec&);
+};
+
+constexpr std::array<Family, 7> families{{
+    {"garnet",
+     "states=200000,actions=10,branching=10,window=0,rewards=uniform,seed=1,discount=0.99",
+     make_garnet},
+    {"skewed",
+     "states=200000,actions=1000,branching=100000,tail=1.3,window=0,rewards=uniform,seed=1,"
+     "discount=0.99",
+     make_skewed},
+    {"grid", "side=500,walls=0.1,slip=0.2,step=-0.04,seed=2,discount=0.999", make_grid},
+    {"inventory", "capacity=1000,largest_order=50,mean_demand=20,discount=0.999", make_inventory},
+    {"queue", "side=300,discount=0.999", make_queue},
+    {"forest", "states=1000000,fire=0.1,discount=0.99", make_forest},
+    {"chain", "states=1000000,back=0.1,discount=1", make_chain},
+}};
+
+const Family* find_family(std::string_view spec) {
+  const auto* found = std::ranges::find(families, take_until(spec, ':'), &Family::name);
+  return found == families.end() ? nullptr : found;
+}
+
+}  // namespace
+
+bool is_generator_spec(std::string_view text) { return find_family(text) != nullptr; }
+
+std::string describe_generators() {
+  std::string text;
+  for (const Family& family : families)
+    text += fmt::format("  {}:{}\n", family.name, family.defaults);
+  return text;
+}
+
+Model generate(std::string_view spec) {
+  const Family* family = find_family(spec);
+  if (family == nullptr) {
+    std::vector<std::string> names;
+    for (const Family& known : families) names.emplace_back(known.name);
+    fail("{} is not a generator spec; the families are {}", quote(spec), list_of(names));
+  }
+  const Spec parameters(spec, family->defaults);
+  const double discount = parameters.number("discount", 0, 1);
+  ModelData data = family->make(parameters);
+  data.discount = discount;
+  return Model(std::move(data));
+}
+
+}  // namespace bellmax

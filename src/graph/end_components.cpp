@@ -1,0 +1,172 @@
+#include "graph/end_components.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "graph/components.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+namespace {
+
+// Splits into strong components, drops the choices that leave them, and repeats on what changed.
+// That alone is quadratic where each round frees only a few states, as on a ladder. So between
+// rounds, short searches from the states that lost a choice find small closed sets: no choice
+// that enters one from outside can be in an end component.
+class Refiner {
+ public:
+  Refiner(Graph& graph, const Mask& usable)
+      : graph_(graph),
+        alive_(usable),
+        loops_(graph.choice_count(), false),
+        finder_(graph, alive_),
+        piece_(graph.state_count(), 0),
+        mark_(graph.state_count(), Mark::open) {
+    // Self-loops connect nothing, so they wait until the end.
+    parallel_for(graph.state_count(), [&](State state) {
+      for (const Choice choice : graph.choices(state)) {
+        const auto stays = [&](State next) { return next == state; };
+        loops_[choice] = alive_[choice] && std::ranges::all_of(graph.successors_of(choice), stays);
+        alive_[choice] = alive_[choice] && !loops_[choice];
+      }
+    });
+  }
+
+  EndComponents run() && {
+    Buffer<State> pending;
+    for (const State state : graph_.states()) pending.push_back(state);
+    for (Offset budget = 32; !pending.empty(); budget += budget / 2) {
+      Groups pieces;
+      for (const State state : pending) finder_.search(state, pieces);
+      for (State piece = 0; piece < pieces.size(); ++piece) {
+        for (const State state : pieces[piece]) piece_[state] = pieces[piece].front();
+      }
+      pending.clear();
+      for (State piece = 0; piece < pieces.size(); ++piece) refine(pieces[piece], budget, pending);
+    }
+    return collect();
+  }
+
+ private:
+  enum class Mark : std::uint8_t { open, searched, closed };
+
+  void refine(std::span<const State> piece, Offset budget, Buffer<State>& pending) {
+    Offset edges = 0;
+    for (const State state : piece) {
+      for (const Choice choice : graph_.choices(state)) {
+        const auto leaves = [&](State next) { return piece_[next] != piece.front(); };
+        if (!alive_[choice]) continue;
+        edges += graph_.row(choice).size();
+        if (piece.size() == 1 || std::ranges::any_of(graph_.successors_of(choice), leaves)) {
+          drop(state, choice);
+        }
+      }
+    }
+    if (piece.size() == 1) {
+      touched_.clear();
+    } else if (touched_.empty()) {
+      found_.groups.members.append(piece);
+      found_.groups.close();
+    } else {
+      peel(budget, edges);
+      for (const State state : piece) {
+        mark_[state] = Mark::open;
+        piece_[state] = no_state;
+        if (!has_choice(state)) continue;
+        pending.push_back(state);
+        finder_.forget({&state, 1});
+      }
+    }
+  }
+
+  void drop(State state, Choice choice) {
+    alive_[choice] = false;
+    if (touched_.empty() || touched_.back() != state) touched_.push_back(state);
+  }
+
+  [[nodiscard]] bool has_choice(State state) const {
+    const auto [first, last] = graph_.choices(state);
+    return std::find(alive_.begin() + first, alive_.begin() + last, true) != alive_.begin() + last;
+  }
+
+  // Failed searches may cost as much as the round itself; each success pays for a few more.
+  void peel(Offset budget, Offset credit) {
+    while (!touched_.empty()) {
+      const State root = touched_.back();
+      touched_.pop_back();
+      if (mark_[root] == Mark::closed) continue;
+      const bool can_pay = credit >= budget;
+      if (!find_closed_set(root, can_pay ? budget : 0)) {
+        credit -= can_pay ? budget : 0;
+        continue;
+      }
+      if (reached_.size() > 1) credit += 4 * budget;
+      for (const State state : reached_) mark_[state] = Mark::closed;
+      for (const State state : reached_) {
+        for (const Choice choice : graph_.leading_to(state)) {
+          const State from = graph_.owner(choice);
+          if (alive_[choice] && piece_[from] == piece_[state] && mark_[from] != Mark::closed) {
+            drop(from, choice);
+          }
+        }
+      }
+    }
+  }
+
+  // Whether all that `root` can reach, left in `reached_`, has at most `budget` edges.
+  bool find_closed_set(State root, Offset budget) {
+    reached_.clear();
+    reached_.push_back(root);
+    mark_[root] = Mark::searched;
+    Offset edges = 0;
+    for (std::size_t i = 0; i < reached_.size() && edges <= budget; ++i) {
+      for (const Choice choice : graph_.choices(reached_[i])) {
+        if (!alive_[choice]) continue;
+        edges += graph_.row(choice).size();
+        if (edges > budget) break;
+        for (const State next : graph_.successors_of(choice)) {
+          if (std::exchange(mark_[next], Mark::searched) == Mark::open) reached_.push_back(next);
+        }
+      }
+    }
+    for (const State state : reached_) mark_[state] = Mark::open;
+    return edges <= budget;
+  }
+
+  EndComponents collect() {
+    found_.group_of = Buffer<State>(graph_.state_count(), no_state);
+    for (State group = 0; group < found_.size(); ++group) {
+      for (const State state : found_.groups[group]) found_.group_of[state] = group;
+    }
+    for (const State state : graph_.states()) {
+      for (const Choice choice : graph_.choices(state)) {
+        if (!loops_[choice]) continue;
+        alive_[choice] = true;
+        if (found_.group_of[state] != no_state) continue;
+        found_.group_of[state] = found_.size();
+        found_.groups.members.push_back(state);
+        found_.groups.close();
+      }
+    }
+    found_.inside = std::move(alive_);
+    return std::move(found_);
+  }
+
+  Graph& graph_;
+  Mask alive_;
+  Mask loops_;
+  ComponentFinder finder_;
+  Buffer<State> piece_;  // named by its first member
+  Buffer<Mark> mark_;
+  Buffer<State> touched_;
+  Buffer<State> reached_;
+  EndComponents found_;
+};
+
+}  // namespace
+
+EndComponents end_components(Graph& graph, const Mask& usable) {
+  return any(usable) ? Refiner(graph, usable).run() : EndComponents{};
+}
+
+}  // namespace bellmax

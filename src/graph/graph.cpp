@@ -1,0 +1,64 @@
+#include "graph/graph.hpp"
+
+#include "model/validate.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+
+Mask complement(const Mask& mask) {
+  return tabulate(mask.size(), [&](std::size_t i) { return !mask[i]; });
+}
+
+Mask Graph::terminal_states() const {
+  return tabulate(state_count(), [&](State state) { return terminal(state); });
+}
+
+Mask Graph::choices_of(const Mask& from) const {
+  Mask chosen(choice_count());
+  parallel_for(state_count(), [&](State state) {
+    for (const Choice choice : choices(state)) chosen[choice] = from[state];
+  });
+  return chosen;
+}
+
+// A counting sort by successor. Each part of the choices counts into its own table, so that the
+// parts run side by side and the entries still come out in the order of their choices.
+void Graph::reverse() {
+  owners_.resize(choice_count());
+  parallel_for(state_count(), [&](State state) {
+    for (const Choice choice : choices(state)) owners_[choice] = state;
+  });
+  const std::size_t count = state_count();
+  const std::size_t parts = std::clamp<std::size_t>(
+      std::min(size() / (4 * default_grain), size() / count), 1, thread_count());
+  const auto for_each_edge = [&](const auto& visit) {
+    parallel_tasks(parts, [&](std::size_t part) {
+      const Indices<Choice> own{static_cast<Choice>(choice_count() * part / parts),
+                                static_cast<Choice>(choice_count() * (part + 1) / parts)};
+      for (const Choice choice : own) {
+        for (const State next : successors_of(choice)) visit(part * count + next, choice);
+      }
+    });
+  };
+  auto cursors = tabulate(parts * count, [](std::size_t) { return Offset{0}; });
+  for_each_edge([&](std::size_t slot, Choice) { ++cursors[slot]; });
+  entry_offsets_.resize(count + 1);
+  parallel_for(count, [&](std::size_t state) {
+    entry_offsets_[state + 1] = 0;
+    for (std::size_t p = 0; p < parts; ++p) entry_offsets_[state + 1] += cursors[p * count + state];
+  });
+  counts_to_offsets(entry_offsets_);
+  parallel_for(count, [&](std::size_t state) {
+    Offset next = entry_offsets_[state];
+    for (std::size_t p = 0; p < parts; ++p) next += std::exchange(cursors[p * count + state], next);
+  });
+  entries_.resize(size());
+  for_each_edge([&](std::size_t slot, Choice choice) { entries_[cursors[slot]++] = choice; });
+}
+
+Buffer<Action> first_actions(const Transitions& transitions) {
+  return tabulate(transitions.state_count(),
+                  [&](State state) { return transitions.terminal(state) ? no_action : Action{0}; });
+}
+
+}  // namespace bellmax

@@ -1,0 +1,86 @@
+#include "graph/reachability.hpp"
+
+#include "graph/end_components.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+namespace {
+
+Buffer<State> members_of(const Mask& set) {
+  Buffer<State> members;
+  for (State state = 0; state < set.size(); ++state) {
+    if (set[state]) members.push_back(state);
+  }
+  return members;
+}
+
+// `add_unavoidable`, where each of the `merged` components counts as one state that must be left.
+void add_unavoidable(Graph& graph, Mask& set, Mask& usable, const EndComponents& merged) {
+  const auto leader = [&](State state) {
+    return merged.of(state) == no_state ? state : merged.groups[merged.of(state)].front();
+  };
+  Buffer<Choice> ways_out(graph.state_count(), 0);
+  for (const State state : graph.states()) {
+    for (const Choice choice : graph.choices(state)) {
+      ways_out[leader(state)] += usable[choice] && !merged.holds(choice) ? 1 : 0;
+    }
+  }
+  Buffer<State> queue = members_of(set);
+  for (std::size_t i = 0; i < queue.size(); ++i) {
+    for (const Choice choice : graph.leading_to(queue[i])) {
+      if (!std::exchange(usable[choice], false)) continue;
+      const State from = graph.owner(choice);
+      if (set[from] || --ways_out[leader(from)] > 0) continue;
+      const State group = merged.of(from);
+      for (const State state : group == no_state ? std::span(&from, 1) : merged.groups[group]) {
+        set[state] = true;
+        queue.push_back(state);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Buffer<State> add_possible(Graph& graph, Mask& set, std::span<const bool> usable,
+                           std::span<Action> policy) {
+  Buffer<State> queue = members_of(set);
+  for (std::size_t i = 0; i < queue.size() && queue.size() < set.size(); ++i) {
+    for (const Choice choice : graph.leading_to(queue[i])) {
+      const State from = graph.owner(choice);
+      if (set[from] || (!usable.empty() && !usable[choice])) continue;
+      set[from] = true;
+      queue.push_back(from);
+      if (!policy.empty()) policy[from] = graph.action(from, choice);
+    }
+  }
+  return queue;
+}
+
+void add_unavoidable(Graph& graph, Mask& set, Mask& usable) {
+  add_unavoidable(graph, set, usable, {});
+}
+
+Mask surely_reaching(Graph& graph, const Mask& goal, Mask& usable, std::span<Action> policy,
+                     Mask* possible) {
+  parallel_for(graph.state_count(), [&](State state) {
+    if (!goal[state]) return;
+    for (const Choice choice : graph.choices(state)) usable[choice] = false;
+  });
+  // Each round loses the states that cannot reach the goal without risking those lost before.
+  // A few rounds usually do. With the end components merged, one more always does.
+  constexpr int plain_rounds = 3;
+  std::size_t hopeful = graph.state_count();
+  for (int round = 0;; ++round) {
+    Mask reaching = goal;
+    const std::size_t count = add_possible(graph, reaching, usable, policy).size();
+    if (round == 0 && possible != nullptr) *possible = reaching;
+    if (count == hopeful) return reaching;
+    Mask lost = complement(reaching);
+    add_unavoidable(graph, lost, usable,
+                    round == plain_rounds ? end_components(graph, usable) : EndComponents{});
+    hopeful = static_cast<std::size_t>(std::count(lost.begin(), lost.end(), false));
+  }
+}
+
+}  // namespace bellmax

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "io/input.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+
+static_assert(std::endian::native == std::endian::little);
+
+template <class T, bool BigEndian = false>
+T load_item(const char* bytes) {
+  std::array<char, sizeof(T)> copy;
+  std::memcpy(copy.data(), bytes, sizeof(T));
+  if constexpr (BigEndian) std::reverse(copy.begin(), copy.end());
+  return std::bit_cast<T>(copy);
+}
+
+/// Reads `count` numbers stored as `Stored`. Fails if `T` is an integer type that cannot hold one.
+template <class T, class Stored, bool BigEndian = false>
+Buffer<T> read_numbers(Input& input, std::uint64_t count) {
+  Buffer<T> numbers(count);
+  if constexpr (std::is_same_v<T, Stored> && !BigEndian) {
+    input.read(numbers.data(), numbers.bytes());
+  } else {
+    T* to = numbers.data();
+    input.read_items(count, sizeof(Stored), [&](const char* bytes, std::uint64_t i) {
+      const auto number = load_item<Stored, BigEndian>(bytes);
+      if constexpr (std::is_integral_v<T>) {
+        bool fits = false;
+        if constexpr (std::is_integral_v<Stored>) {
+          fits = std::in_range<T>(number);
+        } else {
+          fits = number == std::floor(number) && number >= std::numeric_limits<T>::min() &&
+                 number < static_cast<Stored>(std::numeric_limits<T>::max());
+        }
+        if (!fits) [[unlikely]] {
+          fail("{}: item {} is {}, which is not a valid index", input.place(), i, +number);
+        }
+      }
+      to[i] = static_cast<T>(number);
+    });
+  }
+  return numbers;
+}
+
+}  // namespace bellmax

@@ -1,0 +1,237 @@
+#include <algorithm>
+
+#include "io/formats/exchange.hpp"
+#include "io/formats/formats.hpp"
+#include "io/lines.hpp"
+#include "io/output.hpp"
+#include "model/builder.hpp"
+#include "model/name_table.hpp"
+#include "model/naming.hpp"
+#include "model/validate.hpp"
+
+// Storm's direct encoding.
+namespace bellmax {
+namespace {
+
+constexpr std::string_view unnamed_action = "__NOLABEL__";
+
+class DrnReader {
+ public:
+  explicit DrnReader(const std::string& path) : lines_(path) {}
+
+  ModelData read() {
+    read_header();
+    while (lines_.next_content("//")) {
+      std::string_view rest = lines_.line();
+      if (is_digit(rest.front())) {
+        read_transition(rest);
+      } else if (const std::string_view word = take_word(rest); word == "action") {
+        read_action(rest);
+      } else if (word == "state") {
+        read_state(rest);
+      } else {
+        lines_.fail("expected a state, an action or a transition, not {}", quote(lines_.line()));
+      }
+    }
+    return finish();
+  }
+
+ private:
+  // The value follows the key, or stands on the next line, which may be empty.
+  std::string_view value_after(std::string_view rest) {
+    if (!trim(rest).empty()) return trim(rest);
+    if (!lines_.next()) lines_.fail("the file ends within its header");
+    if (!trim(lines_.line()).starts_with('@')) return trim(lines_.line());
+    lines_.stay();
+    return {};
+  }
+
+  void check_type(std::string_view type) {
+    const std::string lower = lowercase(type);
+    data_.partially_observable = lower == "pomdp";
+    if (lower == "ctmc" || lower == "ma" || lower == "markov automaton") {
+      lines_.fail("this is a continuous-time model ({}), which is not supported", type);
+    }
+    if (lower != "mdp" && lower != "dtmc" && lower != "pomdp") {
+      lines_.fail("models of type {} are not supported", quote(type));
+    }
+    typed_ = true;
+  }
+
+  void read_header() {
+    while (lines_.next_content("//") && lines_.line() != "@model") {
+      const std::size_t end = std::min(lines_.line().find_first_of(": \t"), lines_.line().size());
+      const std::string key(lines_.line().substr(0, end));
+      if (!key.starts_with('@')) lines_.fail("expected a header line such as '@type: MDP'");
+      std::string_view value =
+          value_after(lines_.line().substr(std::min(end + 1, lines_.line().size())));
+      if (key == "@type") {
+        check_type(value);
+      } else if (key == "@value_type" && value.ends_with("interval")) {
+        lines_.fail("this is an interval model, which is not supported");
+      } else if (key == "@placeholders" || (key == "@parameters" && !value.empty()) ||
+                 (key == "@value_type" && value == "parametric")) {
+        lines_.fail("this is a parametric model, which is not supported");
+      } else if (key == "@reward_models") {
+        while (!trim(value).empty()) add_reward(std::string(take_word(value)));
+      } else if (key == "@nr_states") {
+        state_count_ = lines_.index(value, max_states, "number of states");
+      } else if (key == "@nr_choices") {
+        choice_count_ = lines_.index(value, max_choices, "number of choices");
+      } else if (key != "@value_type" && key != "@parameters") {
+        lines_.fail("unknown header line {}", quote(key));
+      }
+    }
+    if (!typed_ || state_count_ == 0) lines_.fail("the header needs @type, @nr_states and @model");
+  }
+
+  void add_reward(std::string name) {
+    constexpr std::size_t most = 1000;
+    if (data_.rewards.size() == most) lines_.fail("more than {} rewards", most);
+    data_.rewards.push_back(
+        {std::move(name), Buffer<double>(data_.action_of_choice.size(), 0.0), {}});
+    state_rewards_.push_back(0);
+  }
+
+  // Takes "[1, 2.5]" from `rest`, and calls `use(position, reward)`.
+  template <class Use>
+  void read_rewards(std::string_view& rest, const Use& use) {
+    if (rest.find(']') == std::string_view::npos) lines_.fail("a ']' is missing");
+    rest.remove_prefix(1);
+    std::string_view list = take_until(rest, ']');
+    for (std::size_t position = 0; !trim(list).empty(); ++position) {
+      if (position == data_.rewards.size()) add_reward(fmt::format("rew{}", position));
+      use(position, lines_.real(trim(take_until(list, ',')), "reward"));
+    }
+  }
+
+  void read_state(std::string_view rest) {
+    const auto state = static_cast<State>(lines_.index(take_word(rest), state_count_, "state"));
+    if (state != states_seen_++) lines_.fail("expected state {}, not {}", states_seen_ - 1, state);
+    actions_seen_ = 0;
+    std::ranges::fill(state_rewards_, 0.0);
+    for (rest = trim(rest); !rest.empty() && !rest.starts_with("//"); rest = trim(rest)) {
+      if (rest.front() == '[') {
+        read_rewards(rest, [&](std::size_t i, double reward) { state_rewards_[i] = reward; });
+      } else if (rest.front() == '{') {
+        take_until(rest, '}');
+      } else if (rest.front() == '!') {
+        lines_.fail("this is a continuous-time model, which is not supported");
+      } else {
+        const bool quoted = rest.front() == '"';
+        if (quoted) rest.remove_prefix(1);
+        const std::string_view name = quoted ? take_until(rest, '"') : take_word(rest);
+        const std::uint32_t label = labels_.intern(name);
+        if (label == data_.labels.size()) data_.labels.push_back({std::string(name), {}});
+        data_.labels[label].states.push_back(state);
+      }
+    }
+  }
+
+  void read_action(std::string_view rest) {
+    if (states_seen_ == 0) lines_.fail("an action comes before the first state");
+    builder_.open_row(states_seen_ - 1, actions_seen_++);
+    const std::string_view name = trim(rest).starts_with('[') ? "" : take_word(rest);
+    data_.action_of_choice.push_back(actions_.intern(name == unnamed_action ? "" : name));
+    for (std::size_t i = 0; i < data_.rewards.size(); ++i) {
+      data_.rewards[i].per_choice.push_back(state_rewards_[i]);
+    }
+    rest = trim(rest);
+    if (!rest.starts_with('[')) return;
+    read_rewards(
+        rest, [&](std::size_t i, double reward) { data_.rewards[i].per_choice.back() += reward; });
+  }
+
+  void read_transition(std::string_view rest) {
+    if (actions_seen_ == 0) lines_.fail("a transition comes before its state's first action");
+    const auto next = lines_.index(trim(take_until(rest, ':')), state_count_, "successor");
+    builder_.add(static_cast<State>(next), lines_.probability(trim(rest)));
+  }
+
+  ModelData finish() {
+    if (states_seen_ != state_count_) {
+      lines_.fail("the file ends after {} of its {} states", states_seen_, state_count_);
+    }
+    if (choice_count_.value_or(builder_.row_count()) != builder_.row_count()) {
+      lines_.fail("there are {} choices, but the header says {}", builder_.row_count(),
+                  *choice_count_);
+    }
+    if (actions_seen_ == 0 && !choice_count_)
+      lines_.fail("the file ends before the last state's action");
+    ModelData rows = std::move(builder_).finish(states_seen_).data;
+    data_.state_offsets = std::move(rows.state_offsets);
+    data_.choice_offsets = std::move(rows.choice_offsets);
+    data_.successors = std::move(rows.successors);
+    data_.probabilities = std::move(rows.probabilities);
+    data_.action_names = actions_.names();
+    start_from_label(data_);
+    return std::move(data_);
+  }
+
+  Lines lines_;
+  ModelBuilder builder_;
+  ModelData data_;
+  NameTable labels_;
+  NameTable actions_;
+  std::vector<double> state_rewards_;
+  bool typed_ = false;
+  std::uint64_t state_count_ = 0;
+  std::optional<std::uint64_t> choice_count_;
+  State states_seen_ = 0;
+  std::uint32_t actions_seen_ = 0;
+};
+
+// With no choice, zeros.
+void write_rewards(Text& out, const ModelData& data, std::optional<Choice> choice) {
+  std::string_view separator = " [";
+  for (const Reward& reward : data.rewards) {
+    out << std::exchange(separator, ", ") << (choice ? reward.per_choice[*choice] : 0.0);
+  }
+  if (!data.rewards.empty()) out << ']';
+}
+
+}  // namespace
+
+ModelData read_drn(const Source& source) { return DrnReader(source.path).read(); }
+
+void write_drn(const Target& target) {
+  const ModelData& data = target.model.data();
+  const Transitions model = data.transitions();
+  const std::vector<Label> labels = labels_to_write(target.model);
+  const LabelsByState labels_of(labels, model.state_count());
+  std::uint64_t choices = model.choice_count();
+  for (const State state : model.states()) choices += model.terminal(state) ? 1 : 0;
+
+  TextOutput output(target.path);
+  Text& header = output.text();
+  header << "@type: MDP\n@value_type: double\n@parameters\n\n@reward_models\n";
+  for (std::size_t i = 0; i < data.rewards.size(); ++i) header << reward_word(data, i) << ' ';
+  header << "\n@nr_states\n" << model.state_count() << "\n@nr_choices\n" << choices << "\n@model\n";
+  output.write_each(
+      model.state_count(), state_grain(model) / 4 + 1, [&](Text& out, std::size_t index) {
+        const auto state = static_cast<State>(index);
+        write_rewards(out << "state " << state, data, std::nullopt);
+        for (const std::uint32_t label : labels_of[state]) {
+          const std::string& name = labels[label].name;
+          const bool has_space = name.find(' ') != std::string::npos &&
+                                 name.find_first_of("\"\r\n[]") == std::string::npos;
+          out << ' ' << (has_space ? '"' + name + '"' : as_word(name));
+        }
+        if (model.terminal(state)) {
+          write_rewards(out << "\n\taction " << unnamed_action, data, std::nullopt);
+          out << "\n\t\t" << state << " : 1";
+        }
+        for (const Choice choice : model.choices(state)) {
+          const std::string name = as_word(given_action_name(data, choice));
+          write_rewards(out << "\n\taction " << (name.empty() ? unnamed_action : name), data,
+                        choice);
+          for (const Edge& edge : tidy_row(model, choice)) {
+            out << "\n\t\t" << edge.successor << " : " << edge.probability;
+          }
+        }
+        out << '\n';
+      });
+  output.finish();
+}
+
+}  // namespace bellmax

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <bellmax/io.hpp>
+
+// The readers and writers. To add one, declare it here and list it in the table in ../models.cpp.
+namespace bellmax {
+
+struct Source {
+  std::string path;
+  std::vector<std::string> parts;  ///< The model's other files, each named once.
+  const LoadOptions& options;
+};
+
+ModelData read_cassandra(const Source& source);
+ModelData read_csv(const Source& source);
+ModelData read_drn(const Source& source);
+ModelData read_explicit(const Source& source);
+ModelData read_grid(const Source& source);
+ModelData read_moving_ai(const Source& source);
+ModelData read_numpy(const Source& source);
+ModelData read_petsc(const Source& source);
+ModelData read_umb(const Source& source);
+
+/// The label and reward files that lie beside a .tra file and share its stem.
+std::vector<std::string> find_explicit_parts(const std::string& path);
+
+struct Target {
+  const Model& model;
+  const std::string& path;
+  const Reward* reward;  ///< For a format that holds only one; null if the model has none.
+};
+
+void write_csv(const Target& target);
+void write_drn(const Target& target);
+void write_npz(const Target& target);
+void write_prism(const Target& target);
+void write_umb(const Target& target);
+
+}  // namespace bellmax

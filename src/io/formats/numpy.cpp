@@ -1,0 +1,246 @@
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "io/formats/formats.hpp"
+#include "io/npy.hpp"
+#include "model/builder.hpp"
+#include "model/validate.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+// NumPy files: the project's own arrays, SciPy's sparse matrices, and the dense layouts of
+// pymdptoolbox and QuantEcon. The names of the arrays tell which.
+namespace bellmax {
+namespace {
+
+bool is_one_of(std::string_view name, std::string_view names) {
+  while (!names.empty()) {
+    if (take_word(names) == name) return true;
+  }
+  return false;
+}
+
+// The arrays that some layout knows, each converted to the type in which it is used.
+class Bundle {
+ public:
+  explicit Bundle(std::string path) : path_(std::move(path)) {
+    Input input(path_);
+    if (!input.next_member()) fail("{}: the file is empty", path_);
+    if (!input.is_archive()) {
+      reals_[""] = read_npy<double>(input);
+      return;
+    }
+    // The two largest arrays are read side by side.
+    const bool in_halves = input.is_seekable();
+    const auto second_half = [&](const Input& at) {
+      return in_halves && is_one_of(at.member(), "probabilities.npy data.npy");
+    };
+    parallel_tasks(in_halves ? 2 : 1, [&](std::size_t half) {
+      if (half == 0) {
+        do {
+          if (!second_half(input)) read_member(input);
+        } while (input.next_member());
+        return;
+      }
+      for (Input again(path_); again.next_member();) {
+        if (second_half(again)) read_member(again);
+      }
+    });
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool has(const std::string& name) const {
+    return reals_.contains(name) || offsets_.contains(name) || indices_.contains(name);
+  }
+  [[nodiscard]] const std::string& format() const { return format_; }
+  [[nodiscard]] std::string listing() const { return names_.empty() ? "none" : list_of(names_); }
+
+  Array<double> reals(const std::string& name) { return take(reals_, name); }
+  Buffer<Offset> offsets(const std::string& name) { return take(offsets_, name).items; }
+  Buffer<State> indices(const std::string& name) { return take(indices_, name).items; }
+  std::optional<double> scalar(const std::string& name) {
+    if (!has(name)) return std::nullopt;
+    const Array<double> array = reals(name);
+    if (array.items.size() != 1) fail("{}: {} must be a single number", path_, name);
+    return array.items[0];
+  }
+
+ private:
+  void read_member(Input& input) {
+    const std::string name = input.member().substr(0, input.member().rfind(".npy"));
+    const auto keep = [&](auto& arrays, auto array) {
+      const std::lock_guard guard(lock_);
+      arrays[name] = std::move(array);
+    };
+    if (is_one_of(name, "state_offsets choice_offsets indptr shape")) {
+      keep(offsets_, read_npy<Offset>(input));
+    } else if (is_one_of(name, "successors indices row col s_indices a_indices initial")) {
+      keep(indices_, read_npy<State>(input));
+    } else if (is_one_of(name, "probabilities rewards discount minimize data P Q R g beta arr_0")) {
+      keep(reals_, read_npy<double>(input));
+    } else if (name == "format") {
+      format_ = read_npy_text(input);
+    }
+    const std::lock_guard guard(lock_);
+    names_.push_back(quote(name));
+  }
+
+  template <class T>
+  Array<T> take(std::map<std::string, Array<T>>& arrays, const std::string& name) {
+    const auto found = arrays.find(name);
+    if (found == arrays.end()) fail("{}: the array '{}' is missing", path_, name);
+    return std::move(arrays.extract(found).mapped());
+  }
+
+  std::string path_;
+  std::mutex lock_;
+  std::vector<std::string> names_;
+  std::string format_;
+  std::map<std::string, Array<double>> reals_;
+  std::map<std::string, Array<Offset>> offsets_;
+  std::map<std::string, Array<State>> indices_;
+};
+
+SparseMatrix sparse_matrix(Bundle& bundle) {
+  const Buffer<Offset> shape = bundle.offsets("shape");
+  if (shape.size() != 2) fail("{}: the sparse array is not a matrix", bundle.path());
+  check_counts(static_cast<double>(shape[1]), static_cast<double>(shape[0]), bundle.path());
+  Buffer<double> values = bundle.reals("data").items;
+  check_state_count(std::max(shape[0], shape[1]), values.size(), bundle.path());
+  Buffer<State> rows;
+  Buffer<State> columns;
+  if (bundle.format() == "coo") {
+    rows = bundle.indices("row");
+    columns = bundle.indices("col");
+  } else if (bundle.format() == "csr" || bundle.format() == "csc") {
+    const bool by_row = bundle.format() == "csr";
+    Buffer<Offset> offsets = bundle.offsets("indptr");
+    if (offsets.size() != shape[by_row ? 0 : 1] + 1)
+      fail("{}: indptr does not fit the shape", bundle.path());
+    check_offsets(offsets, values.size(), bundle.path() + ": the offsets in indptr");
+    if (by_row) return {shape[1], std::move(offsets), bundle.indices("indices"), std::move(values)};
+    rows = bundle.indices("indices");
+    for (State column = 0; column < shape[1]; ++column) columns.resize(offsets[column + 1], column);
+  } else {
+    fail("{}: the sparse format {} is not supported; save it as csr", bundle.path(),
+         quote(bundle.format()));
+  }
+  if (rows.size() != values.size() || columns.size() != values.size()) {
+    fail("{}: the matrix's indices and values differ in number", bundle.path());
+  }
+  SparseMatrix matrix{shape[1], Buffer<Offset>(shape[0] + 1, 0), Buffer<State>(values.size()),
+                      Buffer<double>(values.size())};
+  for (const State row : rows) {
+    if (row >= shape[0]) fail("{}: row {} is out of range", bundle.path(), row);
+    ++matrix.row_offsets[row + 1];
+  }
+  counts_to_offsets(matrix.row_offsets);
+  Buffer<Offset> next = matrix.row_offsets;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    matrix.indices[next[rows[i]]] = columns[i];
+    matrix.values[next[rows[i]]++] = values[i];
+  }
+  return matrix;
+}
+
+Array<double> rewards_in(Bundle& bundle) {
+  if (!bundle.format().empty()) return sparse_matrix(bundle).to_dense(bundle.path());
+  for (const char* name : {"", "R", "rewards", "g", "arr_0"}) {
+    if (bundle.has(name)) return bundle.reals(name);
+  }
+  fail("{}: no rewards found; the arrays are {}", bundle.path(), bundle.listing());
+}
+
+ModelData read_own(Bundle& bundle) {
+  ModelData data;
+  data.state_offsets = bundle.offsets("state_offsets");
+  data.choice_offsets = bundle.offsets("choice_offsets");
+  data.successors = bundle.indices("successors");
+  data.probabilities = bundle.reals("probabilities").items;
+  data.rewards.push_back({"", bundle.reals("rewards").items, {}});
+  if (bundle.has("initial")) data.start = uniform_start(bundle.indices("initial"));
+  return data;
+}
+
+// `others` holds the rewards and the pairs' indices; it may be `bundle` itself.
+ModelData read_matrix(Bundle& bundle, Bundle& others, RowOrder order) {
+  SparseMatrix matrix;
+  if (bundle.format().empty()) {
+    const char* name = bundle.has("P") ? "P" : (bundle.has("Q") ? "Q" : "");
+    const Array<double> dense = bundle.reals(name);
+    if (dense.shape.size() == 3) {
+      // P is (actions, states, states), and Q is (states, actions, states).
+      const bool square = dense.shape[0] == dense.shape[1];
+      if (*name != 0) order = *name == 'P' ? RowOrder::action : RowOrder::state;
+      if (*name == 0 && !square)
+        order = dense.shape[0] == dense.shape[2] ? RowOrder::state : RowOrder::action;
+      if (*name == 0 && square) {
+        fail(
+            "{}: with as many actions as states the axes are ambiguous; save the array in a .npz "
+            "as "
+            "P (actions first) or Q (states first)",
+            bundle.path());
+      }
+      if (dense.shape[order == RowOrder::state ? 0 : 1] != dense.shape[2]) {
+        fail("{}: P must be shaped (actions, states, states), and Q (states, actions, states)",
+             bundle.path());
+      }
+    }
+    matrix = SparseMatrix::from_dense(dense);
+  } else {
+    matrix = sparse_matrix(bundle);
+  }
+  const Array<double> rewards = rewards_in(others);
+  if (!others.has("s_indices"))
+    return from_matrix(std::move(matrix), order, rewards, bundle.path());
+  return from_pairs(std::move(matrix), others.indices("s_indices"), others.indices("a_indices"),
+                    rewards.items, bundle.path());
+}
+
+}  // namespace
+
+ModelData read_numpy(const Source& source) {
+  Bundle bundle(source.path);
+  const bool own = bundle.has("state_offsets") || bundle.has("choice_offsets");
+  const bool bare = !bundle.format().empty() || bundle.has("");
+  if (!own && !bare && !bundle.has("P") && !bundle.has("Q")) {
+    fail(
+        "{}: no model found: that needs state_offsets and its kin, P and R, Q and R, or a sparse "
+        "matrix; the arrays are {}",
+        source.path, bundle.listing());
+  }
+  if (bare && source.parts.size() != 1) {
+    fail("{}: this is a bare matrix; name its one file of rewards with --with", source.path);
+  }
+  if (!bare && !source.parts.empty())
+    fail("{}: the model is whole, and needs no --with", source.path);
+  std::optional<Bundle> part;
+  Bundle& others = bare ? part.emplace(source.parts[0]) : bundle;
+  ModelData data = own ? read_own(bundle) : read_matrix(bundle, others, source.options.row_order);
+  data.discount = others.scalar(others.has("beta") ? "beta" : "discount");
+  if (others.scalar("minimize").value_or(0) != 0) data.direction = Direction::minimize;
+  return data;
+}
+
+void write_npz(const Target& target) {
+  const ModelData& data = target.model.data();
+  Output output(target.path, Container::zip);
+  write_npy<Offset>(output, "state_offsets", data.state_offsets);
+  write_npy<Offset>(output, "choice_offsets", data.choice_offsets);
+  write_npy<State>(output, "successors", data.successors);
+  write_npy<double>(output, "probabilities", data.probabilities);
+  const Buffer<double> none(target.reward == nullptr ? data.choice_offsets.size() - 1 : 0, 0.0);
+  write_npy<double>(output, "rewards", target.reward == nullptr ? none : target.reward->per_choice);
+  if (data.discount) write_npy<double>(output, "discount", {&*data.discount, 1}, true);
+  const bool minimize = data.direction == Direction::minimize;
+  write_npy<bool>(output, "minimize", {&minimize, 1}, true);
+  if (data.start.size() > 1 || data.start[0].state != 0) {
+    write_npy<State>(output, "initial", tabulate(data.start.size(), [&](std::size_t i) {
+                       return data.start[i].state;
+                     }));
+  }
+  output.finish();
+}
+
+}  // namespace bellmax

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <bellmax/buffer.hpp>
+
+struct archive;
+
+namespace bellmax {
+
+/// The members of a tar or zip archive, compressed or not. Any other file is one member.
+class Input {
+ public:
+  explicit Input(std::string path);
+
+  /// Moves to the next regular member; false at the end.
+  bool next_member();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool is_archive() const;
+  /// Whether a member can be skipped without unpacking it.
+  [[nodiscard]] bool is_seekable() const;
+  [[nodiscard]] const std::string& member() const { return member_; }
+  /// "FILE", or "FILE: MEMBER" in an archive.
+  [[nodiscard]] std::string place() const;
+
+  /// Says that the rest of the member is to be `bytes` long. Fails at once if it cannot be.
+  void expect(double bytes);
+
+  /// The next piece of the member, of at most `most` bytes; empty at its end.
+  std::span<const char> take(std::size_t most = ~std::size_t{0});
+  /// Fails if the member ends first.
+  void read(void* to, std::size_t bytes);
+  /// Fails unless the member is at its end. Only then has its checksum been verified.
+  void expect_end();
+
+  /// Calls `use(bytes, index)` for each of `count` items of `width` bytes.
+  template <class Use>
+  void read_items(std::uint64_t count, std::size_t width, const Use& use) {
+    Buffer<char> split(width);
+    for (std::uint64_t done = 0; done < count;) {
+      const std::uint64_t whole = std::min<std::uint64_t>(fill().size() / width, count - done);
+      if (whole == 0) {
+        read(split.data(), width);
+        use(split.data(), done++);
+        continue;
+      }
+      const char* bytes = take(whole * width).data();
+      for (std::uint64_t i = 0; i < whole; ++i) use(bytes + i * width, done + i);
+      done += whole;
+    }
+  }
+
+ private:
+  std::span<const char> fill();
+  [[noreturn]] void fail_from_library() const;
+
+  std::string path_;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+  std::optional<double> file_size_;
+  std::string member_;
+  std::optional<double> member_left_;
+  std::span<const char> block_;
+  std::int64_t offset_ = 0;  // of the end of `block_` in the member
+  bool in_member_ = false;
+  double unpacked_ = 0;
+  double expected_ = 0;
+};
+
+}  // namespace bellmax

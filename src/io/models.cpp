@@ -1,0 +1,201 @@
+#include <bellmax/io.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+
+#include <bellmax/generators.hpp>
+
+#include "io/formats/exchange.hpp"
+#include "io/formats/formats.hpp"
+#include "io/lines.hpp"
+#include "io/output.hpp"
+#include "io/path.hpp"
+#include "model/naming.hpp"
+
+// The table of model formats.
+namespace bellmax {
+namespace {
+
+// What a format holds beside the transitions and one reward for each choice.
+enum Holds : std::uint16_t {
+  state_names = 1 << 0,
+  action_names = 1 << 1,
+  free_text = 1 << 2,  // in the names of actions and rewards
+  labels = 1 << 3,
+  rewards = 1 << 4,
+  transition_rewards = 1 << 5,
+  start_states = 1 << 6,
+  start_weights = 1 << 7,
+  settings = 1 << 8,  // the discount and the direction
+  everything = (1 << 9) - 1
+};
+
+struct Format {
+  std::string_view extension;
+  ModelData (*read)(const Source&);
+  bool has_parts = false;
+  void (*write)(const Target&) = nullptr;
+  int holds = 0;
+};
+
+constexpr int checker_holds = action_names | labels | rewards | start_states;
+constexpr std::array<Format, 13> formats{{
+    {".csv", read_csv, true, write_csv,
+     state_names | action_names | free_text | transition_rewards},
+    {".npz", read_numpy, true, write_npz, start_states | settings},
+    {".umb", read_umb, false, write_umb, everything},
+    {".drn", read_drn, false, write_drn, checker_holds},
+    {".tra", read_explicit, true, write_prism, checker_holds},
+    {".pexp", read_explicit, true, write_prism, checker_holds},
+    {".grid", read_grid},
+    {".map", read_moving_ai},
+    {".mdp", read_cassandra},
+    {".pomdp", read_cassandra},
+    {".bin", read_petsc, true},
+    {".npy", read_numpy, true},
+    {".tsv", read_csv, true},
+}};
+
+const Format& format_of(const std::string& path, bool to_write) {
+  const std::string extension = split_path(path).extension;
+  std::vector<std::string> known;
+  for (const Format& format : formats) {
+    if (to_write && format.write == nullptr) continue;
+    if (format.extension == extension) return format;
+    known.emplace_back(format.extension);
+  }
+  fail("{}: the extension names the format, and must be one of {}", path, list_of(known));
+}
+
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+// A colon marks a misspelt spec as one, so that the message can list the families.
+bool is_generated(const std::string& source) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(source, ignored)) return false;
+  return is_generator_spec(source) || (source.find(':') != std::string::npos &&
+                                       source.find('=') != std::string::npos && !exists(source));
+}
+
+bool has_blank_names(const ModelData& data) {
+  for (std::size_t i = 0; i < data.action_names.size(); ++i) {
+    if (as_word(data.action_names[i]) != data.action_names[i]) return true;
+  }
+  const auto altered = [](const auto& item) { return as_word(item.name) != item.name; };
+  return std::ranges::any_of(data.rewards, altered) || std::ranges::any_of(data.labels, altered);
+}
+
+std::vector<std::string> losses(const ModelData& data, const Format& format, const Reward* kept) {
+  std::vector<std::string> notes;
+  const auto note = [&](Holds what, bool present, const std::string& text) {
+    if (present && (format.holds & what) == 0) {
+      notes.push_back(fmt::format("{} cannot hold {}", format.extension, text));
+    }
+  };
+  const bool uneven = std::ranges::any_of(data.start, [&](const StartState& start) {
+    return start.probability != data.start[0].probability;
+  });
+  const bool per_transition = std::ranges::any_of(data.rewards, [&](const Reward& reward) {
+    return !reward.per_transition.empty() && (&reward == kept || (format.holds & rewards) != 0);
+  });
+  note(state_names, !data.state_names.empty() || data.grid, "state names; states are numbered");
+  note(action_names, !data.action_of_choice.empty(), "action names; actions are numbered");
+  note(free_text, (format.holds & action_names) != 0 && has_blank_names(data),
+       "every character of a name; blanks, quotes and square brackets may become '_'");
+  note(labels, !data.labels.empty(), "labels");
+  if (data.rewards.size() > 1) {
+    note(rewards, true,
+         fmt::format("a second reward; only {} is kept (--reward picks another)",
+                     quote(kept->name)));
+  }
+  note(transition_rewards, per_transition, "rewards per transition; each action gets their mean");
+  note(start_states, data.start.size() > 1, "several initial states; the first is kept");
+  note(start_weights, uneven && (format.holds & start_states) != 0,
+       "a start distribution; its states become equally likely");
+  if (data.discount)
+    note(settings, true, fmt::format("the discount; solve it with --discount {}", *data.discount));
+  note(settings, data.direction == Direction::minimize, "the direction; solve it with --minimize");
+  if (!data.direction && format.holds != everything) {
+    notes.emplace_back(
+        "the source does not say whether it holds costs; if so, solve with --minimize");
+  }
+  if (data.partially_observable)
+    notes.emplace_back("the observations are left out: this is now an MDP");
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> files_of(const std::string& source, const LoadOptions& options) {
+  if (is_generated(source)) return {};
+  std::vector<std::string> files{source};
+  if (split_path(source).extension == ".tra") {
+    for (std::string& part : find_explicit_parts(source)) files.push_back(std::move(part));
+  }
+  for (const std::string& part : options.with) {
+    if (std::ranges::none_of(files,
+                             [&](const std::string& file) { return same_file(file, part); })) {
+      files.push_back(part);
+    }
+  }
+  return files;
+}
+
+Model load(const std::string& source, const LoadOptions& options) {
+  if (options.slip != 0 && split_path(source).extension != ".map") fail("--slip is for .map files");
+  if (std::isnan(options.slip) || options.slip < 0 || options.slip > 1) {
+    fail("--slip must lie in [0, 1], not {}", options.slip);
+  }
+  if (is_generated(source)) {
+    if (!options.with.empty()) fail("{}: a generator takes no --with", source);
+    return generate(source);
+  }
+  const std::vector<std::string> files = files_of(source, options);
+  for (const std::string& file : files) {
+    if (!exists(file)) fail("{}: no such file", file);
+  }
+  const Format& format = format_of(source, false);
+  if (files.size() > 1 && !format.has_parts) {
+    fail("{}: a {} file is whole, and needs no --with", source, format.extension);
+  }
+  ModelData data = format.read({source, {files.begin() + 1, files.end()}, options});
+  data.source = source;
+  Names other_names;
+  for (const Label& label : data.labels) other_names.push_back(label.name);
+  for (const Reward& reward : data.rewards) other_names.push_back(reward.name);
+  for (const Names* names : {&data.state_names, &data.action_names, &other_names})
+    check_utf8(*names, source);
+  return Model(std::move(data), options.normalize);
+}
+
+std::vector<std::string> save(const Model& model, const std::string& path,
+                              const std::string& reward) {
+  const Format& format = format_of(path, true);
+  const ModelData& data = model.data();
+  const Reward* kept = data.rewards.empty() ? nullptr : data.rewards.data();
+  if (!reward.empty()) kept = &find_reward(data, reward);
+  format.write({model, path, kept});
+  return losses(data, format, kept);
+}
+
+void check_output(const std::string& path, OutputKind kind, std::span<const std::string> inputs) {
+  const std::string extension = split_path(path).extension;
+  if (kind == OutputKind::model) format_of(path, true);
+  if (kind == OutputKind::solution && extension != ".csv" && extension != ".npz") {
+    fail("{}: the extension names the format, and must be .csv or .npz", path);
+  }
+  if (kind == OutputKind::table && extension != ".csv") fail("{}: the name must end in .csv", path);
+  for (const std::string& input : inputs) {
+    if (same_file(path, input)) fail("{}: this is also an input, and would be overwritten", path);
+  }
+  // Opening a pipe would end its reader.
+  std::error_code ignored;
+  if (!std::filesystem::is_fifo(path, ignored)) const Output trial(path, Container::none);
+}
+
+}  // namespace bellmax

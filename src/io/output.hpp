@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <bellmax/buffer.hpp>
+
+struct archive;
+
+namespace bellmax {
+
+/// A file that is written under another name and takes its own only when it is whole.
+class PendingFile {
+ public:
+  explicit PendingFile(std::string path);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[noreturn]] void fail_writing(int error_number) const;
+  void close();
+  void publish();
+
+ private:
+  std::string path_;
+  std::string target_;     // `path_` with its links followed
+  std::string temporary_;  // empty for a pipe or device, which is written directly
+  int descriptor_ = -1;
+};
+
+enum class Container : std::uint8_t { none, tar, zip };
+
+/// A pending file behind the archive library.
+class Output {
+ public:
+  Output(const std::string& path, Container container);
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  ~Output();
+
+  void begin_member(const std::string& name, std::uint64_t bytes);
+  void write(std::string_view bytes);
+  template <class T>
+  void write_items(std::span<const T> items) {
+    write({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
+  }
+  /// After this the data is safe, but the file has not yet appeared.
+  void close();
+  void finish();
+
+ private:
+  void check(std::int64_t status) const;
+
+  PendingFile file_;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+  bool closed_ = false;
+};
+
+/// Text under construction.
+class Text {
+ public:
+  Text& operator<<(std::string_view text) {
+    chars_.append(text);
+    return *this;
+  }
+  Text& operator<<(char c) {
+    chars_.push_back(c);
+    return *this;
+  }
+  /// The shortest digits that read back as the same number.
+  Text& operator<<(double number);
+  Text& operator<<(std::uint64_t number);
+  Text& operator<<(std::uint32_t number) { return *this << std::uint64_t{number}; }
+
+  [[nodiscard]] std::string_view view() const { return {chars_.data(), chars_.size()}; }
+  void clear() { chars_.clear(); }
+
+ private:
+  Buffer<char> chars_;
+};
+
+class TextOutput {
+ public:
+  explicit TextOutput(const std::string& path) : output_(path, Container::none) {}
+
+  /// For short pieces; it is written out as it fills.
+  Text& text();
+  /// Formats `count` items on all threads, `grain` at a time, and writes them in order.
+  void write_each(std::size_t count, std::size_t grain,
+                  const std::function<void(Text&, std::size_t)>& format);
+  void close();
+  void finish();
+
+ private:
+  void flush();
+
+  Output output_;
+  Text text_;
+};
+
+}  // namespace bellmax

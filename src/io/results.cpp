@@ -1,0 +1,96 @@
+#include <bellmax/io.hpp>
+
+#include "io/npy.hpp"
+#include "io/path.hpp"
+#include "io/table.hpp"
+#include "support/numeric.hpp"
+
+// Writes what the solvers and the simulator find.
+namespace bellmax {
+namespace {
+
+constexpr std::size_t rows_at_a_time = 4096;
+
+void write_estimate(Text& out, const Estimate& estimate) {
+  out << ',' << estimate.value << ',' << estimate.lower << ',' << estimate.upper << ',';
+}
+
+}  // namespace
+
+void save_solution(const Model& model, const Solution& solution, const std::string& path) {
+  check_output(path, OutputKind::solution);
+  if (split_path(path).extension == ".npz") {
+    Output output(path, Container::zip);
+    write_npy<double>(output, "value", solution.values);
+    write_npy<double>(output, "lower", solution.lower);
+    write_npy<double>(output, "upper", solution.upper);
+    write_npy<Action>(output, "policy", solution.policy);
+    return output.finish();
+  }
+  TextOutput output(path);
+  output.text() << "state,value,lower,upper,action\n";
+  output.write_each(model.state_count(), rows_at_a_time, [&](Text& out, std::size_t s) {
+    write_state(out, model, static_cast<State>(s));
+    write_estimate(out, {solution.values[s], solution.lower[s], solution.upper[s]});
+    write_action(out, model, static_cast<State>(s), solution.policy[s]);
+    out << '\n';
+  });
+  output.finish();
+}
+
+void save_action_values(const Model& model, std::span<const Estimate> values, Direction direction,
+                        const std::string& path) {
+  const Transitions transitions = model.transitions();
+  const double sign = direction == Direction::maximize ? 1 : -1;
+  TextOutput output(path);
+  output.text() << "state,action,value,lower,upper,gap\n";
+  output.write_each(model.state_count(), rows_at_a_time / 8, [&](Text& out, std::size_t index) {
+    const auto state = static_cast<State>(index);
+    double best = -infinity;
+    for (const Choice c : transitions.choices(state)) best = larger(best, sign * values[c].value);
+    const std::vector<std::string> names = model.action_names(state);
+    for (const Choice choice : transitions.choices(state)) {
+      const double own = sign * values[choice].value;
+      write_state(out, model, state);
+      write_name(out << ',', names[transitions.action(state, choice)]);
+      write_estimate(out, values[choice]);
+      out << (own == best ? 0 : best - own) << '\n';
+    }
+  });
+  output.finish();
+}
+
+TableWriter::TableWriter(Model model, const std::string& path, std::string_view header)
+    : model_(std::move(model)), output_(std::make_unique<TextOutput>(path)) {
+  output_->text() << header << '\n';
+}
+
+TableWriter::~TableWriter() = default;
+
+void TableWriter::finish() { output_->finish(); }
+
+ScheduleWriter::ScheduleWriter(const Model& model, const std::string& path)
+    : TableWriter(model, path, "step,state,action") {}
+
+void ScheduleWriter::add(std::int64_t step, std::span<const Action> policy) {
+  output().write_each(policy.size(), rows_at_a_time, [&](Text& out, std::size_t state) {
+    if (policy[state] == no_action) return;
+    write_state(out << static_cast<std::uint64_t>(step) << ',', model(), static_cast<State>(state));
+    write_action(out << ',', model(), static_cast<State>(state), policy[state]);
+    out << '\n';
+  });
+}
+
+TrajectoryWriter::TrajectoryWriter(const Model& model, const std::string& path)
+    : TableWriter(model, path, "episode,step,state,action,next_state,reward") {}
+
+void TrajectoryWriter::add(const Step& step) {
+  Text& out = output().text();
+  out << static_cast<std::uint64_t>(step.episode) << ',' << static_cast<std::uint64_t>(step.step);
+  write_state(out << ',', model(), step.state);
+  write_action(out << ',', model(), step.state, step.action);
+  write_state(out << ',', model(), step.next_state);
+  out << ',' << step.reward << '\n';
+}
+
+}  // namespace bellmax

@@ -1,0 +1,46 @@
+#include "objectives/gain.hpp"
+#include "objectives/quotient.hpp"
+
+namespace bellmax {
+
+// Every run ends up staying in an end component or a terminal state, and then earns its gain. So
+// between components this is a total reward, paid once, on staying.
+Answer solve_average(const Problem& problem, Run& run) {
+  Graph graph(problem.model());
+  EndComponents components = end_components(graph, Mask(graph.choice_count(), true));
+  const Tolerance share = problem.tolerance.with_limit(problem.tolerance.limit / 4);
+  Buffer<double> lower(components.size());
+  Buffer<double> upper(components.size());
+  GainSolver gains(problem, components, run);
+  double least = any(graph.terminal_states()) ? 0 : infinity;
+  double most = least == 0 ? 0 : -infinity;
+  for (State component = 0; component < components.size(); ++component) {
+    const Gain gain = gains.solve(component, share);
+    lower[component] = gain.lower;
+    upper[component] = gain.upper;
+    least = smaller(least, gain.lower);
+    most = larger(most, gain.upper);
+  }
+
+  Problem unpaid = problem;
+  unpaid.rewards = {};
+  unpaid.tolerance = share;
+  Quotient quotient(unpaid, graph,
+                    {.open = complement(graph.terminal_states()),
+                     .merged = std::move(components),
+                     .may_stay = true,
+                     .may_loop = false});
+  quotient.set_stay_rewards(lower);
+  Answer part = quotient.solve(run);
+  if (lower != upper) {
+    quotient.set_stay_rewards(upper);
+    quotient.problem().guess = part.value;
+    part.widen_to(quotient.solve(run));
+  }
+  part.clamp(least, most);
+  Answer answer(graph);
+  quotient.lift(part, answer, gains.policy());
+  return answer;
+}
+
+}  // namespace bellmax

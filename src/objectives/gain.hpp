@@ -1,0 +1,39 @@
+#pragma once
+
+#include "graph/end_components.hpp"
+#include "objectives/problem.hpp"
+
+namespace bellmax {
+
+/// The best long-run reward per step within one end component.
+struct Gain {
+  double lower = -infinity;  ///< The policy earns at least this, from every member.
+  double upper = infinity;
+  double reward_size = 0;  ///< The largest magnitude of a reward under the policy.
+};
+
+class GainSolver {
+ public:
+  GainSolver(const Problem& problem, const EndComponents& components, Run& run);
+
+  /// Narrows the gain until it is known to within `tolerance.limit` of itself (or absolutely),
+  /// or as far as doubles allow.
+  Gain solve(State component, const Tolerance& tolerance);
+
+  /// Both are set for the members of the components solved so far. Under the potential h, the
+  /// advantage of a choice inside the component is at most about the gain.
+  [[nodiscard]] const Buffer<Action>& policy() const { return policy_; }
+  [[nodiscard]] const Buffer<double>& potential() const { return potential_; }
+
+ private:
+  Gain solve_single(State state);
+
+  const Problem& problem_;
+  const EndComponents& components_;
+  Run& run_;
+  Buffer<State> local_;
+  Buffer<Action> policy_;
+  Buffer<double> potential_;
+};
+
+}  // namespace bellmax

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "graph/graph.hpp"
+#include "solvers/answer.hpp"
+#include "solvers/run.hpp"
+
+// Each objective reduces its question to maximising equations, and maps their answers back.
+namespace bellmax {
+
+struct Problem {
+  Equation equation;
+  std::span<const double> rewards;  ///< Negated where the user minimises. Empty means none.
+  std::span<const double> guess;    ///< Finite, or empty.
+  Tolerance tolerance;
+  std::function<std::string(State)> place;  ///< "FILE: state 'a'", to open a message.
+
+  [[nodiscard]] const Transitions& model() const { return equation.transitions; }
+};
+
+/// Where a run is meant to arrive, and what it must not pass on the way.
+struct Destination {
+  const Mask& target;
+  const Mask& avoid;  ///< Disjoint from the target.
+  double sign;        ///< -1 where the user minimises.
+};
+
+Answer solve_total(const Problem& problem, Run& run);
+/// The value is `sign` times the probability.
+Answer solve_reach(const Problem& problem, const Destination& destination, Run& run);
+/// Missing the target is worth `sign` times infinity.
+Answer solve_reach_reward(const Problem& problem, const Destination& destination, Run& run);
+Answer solve_average(const Problem& problem, Run& run);
+Answer solve_horizon(const Problem& problem, std::int64_t steps, Run& run);
+Answer solve_reach_within(const Problem& problem, const Destination& destination,
+                          std::int64_t steps, Run& run);
+
+}  // namespace bellmax

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "graph/end_components.hpp"
+#include "graph/extract.hpp"
+#include "objectives/problem.hpp"
+
+namespace bellmax {
+
+/// What the graph has left open of a problem.
+struct Reduction {
+  Mask open;     ///< The states whose values are still unknown. The others count as 0.
+  Mask usable;   ///< The choices that remain; all if empty.
+  Mask winning;  ///< States that are not open and count as `prize`; none if empty.
+  double prize = 0;
+  /// Each of these, if open, becomes one state with the choices that can leave it.
+  EndComponents merged;
+  bool may_stay = false;  ///< Such a state has one more choice: to stay inside for ever.
+  bool may_loop = true;   ///< See `Equation::may_loop`.
+};
+
+/// The smaller problem that a reduction leaves.
+class Quotient {
+ public:
+  /// `whole` and `graph` must outlive it.
+  Quotient(const Problem& whole, Graph& graph, Reduction reduction);
+  Quotient(const Quotient&) = delete;
+  Quotient& operator=(const Quotient&) = delete;
+
+  [[nodiscard]] Problem& problem() { return problem_; }
+  [[nodiscard]] const EndComponents& merged() const { return reduction_.merged; }
+
+  [[nodiscard]] Answer solve(Run& run) const;
+
+  /// What staying earns in each merged component, once; 0 until this is called.
+  void set_stay_rewards(std::span<const double> rewards);
+
+  /// Writes the open states of `whole`. Within a merged component the policy steers to the chosen
+  /// way out; to stay, it follows `staying` or, if that is empty, any choices that stay.
+  void lift(const Answer& part, Answer& whole, std::span<const Action> staying = {}) const;
+
+ private:
+  void number_states();
+  template <class Take>
+  void choices_of(State state, const Take& take) const;
+  void lift_policy(State state, Action action, std::span<const Action> staying,
+                   std::span<Action> policy, Mask& exits) const;
+  [[nodiscard]] std::span<const State> members(State state) const;
+
+  Graph& graph_;
+  Reduction reduction_;
+  Buffer<State> index_;    // from the whole's states to these
+  Buffer<State> leaders_;  // the first member of each open state; a winning and a last state follow
+  Extract model_;
+  Buffer<double> rewards_;
+  Buffer<double> guess_;
+  Problem problem_;
+};
+
+}  // namespace bellmax

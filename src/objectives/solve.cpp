@@ -1,0 +1,202 @@
+#include <bellmax/solve.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cuda.hpp"
+#include "model/naming.hpp"
+#include "objectives/problem.hpp"
+#include "objectives/task.hpp"
+#include "solvers/fixed_point.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+void check_options(const SolveOptions& options, const Task& task) {
+  if (!std::isfinite(options.tolerance) || options.tolerance <= 0) {
+    fail("the tolerance must be a positive number, not {}", options.tolerance);
+  }
+  if (std::isnan(options.time_limit) || options.time_limit < 0) {
+    fail("the time limit must be 0 or more seconds, not {}", options.time_limit);
+  }
+  if (!options.warm_start.empty() && options.warm_start.size() != task.model.state_count()) {
+    fail("the warm start has {} values for {} states", options.warm_start.size(),
+         task.model.state_count());
+  }
+  if (options.on_step && task.objective != Objective::horizon) fail("--schedule needs --horizon");
+}
+
+Answer dispatch(const Task& task, const Problem& problem, Run& run) {
+  const Destination destination{task.target, task.avoid, task.sign()};
+  switch (task.objective) {
+    case Objective::discounted:
+      return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, problem.guess,
+                               run);
+    case Objective::total:
+      return solve_total(problem, run);
+    case Objective::reach:
+      return solve_reach(problem, destination, run);
+    case Objective::reach_reward:
+      return solve_reach_reward(problem, destination, run);
+    case Objective::average:
+      return solve_average(problem, run);
+    case Objective::horizon:
+      break;
+  }
+  return task.has_target() ? solve_reach_within(problem, destination, task.horizon, run)
+                           : solve_horizon(problem, task.horizon, run);
+}
+
+// Rounded toward `side` times infinity; with side 0, to nearest.
+double mean_at_start(std::span<const StartState> start, std::span<const double> values,
+                     double side) {
+  Mean mean;
+  double infinite = 0;
+  double lowest = infinity;
+  double highest = -infinity;
+  for (const auto& [state, probability] : start) {
+    lowest = smaller(lowest, values[state]);
+    highest = larger(highest, values[state]);
+    if (std::isinf(values[state])) {
+      infinite += values[state];
+    } else {
+      mean.add(probability, values[state]);
+    }
+  }
+  if (infinite != 0 || lowest == highest) return infinite != 0 ? infinite : lowest;
+  const auto count = static_cast<double>(start.size());
+  const double second_order = 4 * count * count * roundoff * roundoff * larger(highest, -lowest);
+  const double error = 8 * roundoff * std::abs(mean.value()) + second_order + count * underflow;
+  return std::clamp(mean.value() + side * error, lowest, highest);
+}
+
+Estimate estimate_at_start(const Task& task, const Answer& answer) {
+  const double value = mean_at_start(task.start, answer.value, 0);
+  if (std::isnan(value)) {
+    fail("{}the start distribution mixes states worth inf and -inf; pick one with --initial",
+         source_prefix(task.model.data()));
+  }
+  const double lower = mean_at_start(task.start, answer.lower, -1);
+  const double upper = mean_at_start(task.start, answer.upper, 1);
+  return {value, std::isnan(lower) ? -infinity : smaller(lower, value),
+          std::isnan(upper) ? infinity : larger(upper, value)};
+}
+
+// The bounds that hold before anything is known: no policy earns what no reward gives.
+void bound_by_sign(const Task& task, const Problem& problem, Answer& answer) {
+  if (task.has_target()) return;
+  const auto gives = [&](double sign) {
+    return std::ranges::any_of(problem.rewards, [&](double reward) { return sign * reward > 0; });
+  };
+  answer.clamp(gives(-1) ? -infinity : 0, gives(1) ? infinity : 0);
+}
+
+Buffer<double> as_guess(std::span<const double> values, double sign) {
+  return tabulate(values.size(), [&](std::size_t state) {
+    return std::abs(values[state]) < 1e290 ? sign * values[state] : 0;
+  });
+}
+
+}  // namespace
+
+Conclusion conclude(const Task& task, Answer answer, const Tolerance& tolerance, const Run& run) {
+  if (task.sign() < 0) answer.negate();
+  Solution solution;
+  const Estimate initial = solution.initial = estimate_at_start(task, answer);
+  Accuracy accuracy = accuracy_of(answer, tolerance);
+  solution.error_bound = accuracy.largest_error;
+  accuracy.add(error_of(initial.value, initial.lower, initial.upper),
+               tolerance.limit * tolerance.scale(initial.value, accuracy.largest_value));
+  if (task.start.size() == 1) solution.initial_state = task.start[0].state;
+  solution.values = std::move(answer.value);
+  solution.lower = std::move(answer.lower);
+  solution.upper = std::move(answer.upper);
+  solution.policy = std::move(answer.policy);
+  solution.status = accuracy.excess <= 1 ? Status::converged
+                                         : run.stop_reason().value_or(Status::precision_limit);
+  solution.objective = task.objective;
+  solution.direction = task.direction;
+  run.describe(solution);
+  return {std::move(solution), accuracy.excess};
+}
+
+Solution solve_task(const Task& task, const Subject& subject, const SolveOptions& options) {
+  check_options(options, task);
+  const ThreadLimit threads(options.threads);
+  Run run(options);
+  const Tolerance tolerance = task.tolerance(options);
+  const Buffer<double> rewards =
+      task.sign() > 0
+          ? Buffer<double>::borrow(subject.rewards)
+          : tabulate(subject.rewards.size(), [&](std::size_t c) { return -subject.rewards[c]; });
+  Buffer<double> guess = as_guess(options.warm_start, task.sign());
+  Problem problem{{.transitions = subject.transitions,
+                   .discount = task.discount,
+                   .longest_row = subject.longest_row,
+                   .input_error = subject.input_error},
+                  rewards,
+                  guess,
+                  tolerance,
+                  [&](State state) {
+                    return fmt::format("{}state {}", source_prefix(task.model.data()),
+                                       quote(task.model.state_name(state)));
+                  }};
+
+  // Where values cancel, in a mean over start states or over end components, their parts need
+  // a finer tolerance than the whole.
+  Solution best;
+  for (double best_excess = infinity;;) {
+    Answer answer = dispatch(task, problem, run);
+    if (run.stop_reason() || answer.at_precision_limit) bound_by_sign(task, problem, answer);
+    const bool last_try = run.stop_reason() || answer.at_precision_limit || options.on_step;
+    auto [solution, excess] = conclude(task, std::move(answer), tolerance, run);
+    if (excess <= best_excess) best = std::move(solution);
+    if (last_try || excess <= 1 || excess >= best_excess / 2) break;
+    best_excess = excess;
+    problem.tolerance.limit *= larger(0.25 / excess, 1e-9);
+    guess = as_guess(best.values, task.sign());
+    problem.guess = guess;
+  }
+  if (best.status != Status::converged) best.status = run.stop_reason().value_or(best.status);
+  run.describe(best);
+  return best;
+}
+
+Solution solve(const Model& model, const Question& question, const SolveOptions& options) {
+  const Task task(model, question);
+  return solve_task(task, {model.transitions(), task.rewards(), model.longest_row()}, options);
+}
+
+Footprint footprint(const Model& model) {
+  const Transitions transitions = model.transitions();
+  const Offset states = transitions.state_count();
+  const Offset choices = transitions.choice_count();
+  const auto chain =
+      static_cast<Offset>(static_cast<double>(transitions.size()) * static_cast<double>(states) /
+                          static_cast<double>(std::max(choices, states)));
+  return {84 * states + 8 * choices + 12 * chain, cuda_bytes(transitions)};
+}
+
+std::string_view name(Objective objective) {
+  constexpr std::array names{"discounted", "total", "reach", "reach-reward", "average", "horizon"};
+  return names.at(static_cast<std::size_t>(objective));
+}
+
+std::string_view name(Device device) {
+  constexpr std::array names{"auto", "cuda", "cpu", "reference"};
+  return names.at(static_cast<std::size_t>(device));
+}
+
+std::string_view name(Algorithm algorithm) {
+  constexpr std::array names{"auto", "vi", "gauss-seidel", "pi", "modified-pi"};
+  return names.at(static_cast<std::size_t>(algorithm));
+}
+
+std::string_view name(Status status) {
+  constexpr std::array names{"converged", "time-limit", "interrupted", "precision-limit"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+}  // namespace bellmax

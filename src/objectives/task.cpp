@@ -1,0 +1,99 @@
+#include "objectives/task.hpp"
+
+#include "model/naming.hpp"
+#include "model/state_set.hpp"
+#include "model/validate.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+Objective choose_objective(const Model& model, const Question& question) {
+  if (question.horizon) {
+    const Objective asked = question.objective.value_or(Objective::horizon);
+    if (asked != Objective::horizon && asked != Objective::reach) {
+      fail("--horizon does not go with --objective {}", name(asked));
+    }
+    return Objective::horizon;
+  }
+  if (question.objective) return *question.objective;
+  if (!question.target.empty()) {
+    fail("--target needs --objective reach, --objective reach-reward or --horizon N");
+  }
+  if (question.discount || model.data().discount) return Objective::discounted;
+  fail(
+      "{}the model has no discount, so say what to optimise: --discount G, --horizon N, or "
+      "--objective total, average, reach or reach-reward (the last two with --target)",
+      source_prefix(model.data()));
+}
+
+double choose_discount(const Model& model, const Question& question, Objective objective) {
+  if (question.discount) check_discount(*question.discount, "");
+  if (objective == Objective::discounted) {
+    const auto discount = question.discount ? question.discount : model.data().discount;
+    if (!discount) fail("--objective discounted needs --discount, since the model has none");
+    return *discount;
+  }
+  const double discount = question.discount.value_or(1);
+  if (discount < 1 && !question.target.empty()) fail("--discount does not go with --target");
+  if (discount < 1 && objective != Objective::horizon) {
+    fail("--discount does not go with --objective {}", name(objective));
+  }
+  return discount;
+}
+
+void check_target(const Question& question, Objective objective) {
+  const bool needs_one = objective == Objective::reach || objective == Objective::reach_reward ||
+                         question.objective == Objective::reach;
+  if (question.target.empty()) {
+    if (needs_one)
+      fail("--objective {} needs --target", name(question.objective.value_or(objective)));
+    if (!question.avoid.empty()) fail("--avoid needs --target");
+  } else if (!needs_one && objective != Objective::horizon) {
+    fail("--target does not go with --objective {}", name(objective));
+  }
+}
+
+}  // namespace
+
+Task::Task(const Model& asked_of, const Question& question) : model(asked_of) {
+  const ModelData& data = model.data();
+  if (data.partially_observable && !question.fully_observable) {
+    fail("{}this is a POMDP; to solve it as if the state could be seen, add --fully-observable",
+         source_prefix(data));
+  }
+  objective = choose_objective(model, question);
+  check_target(question, objective);
+  discount = choose_discount(model, question, objective);
+  if (objective == Objective::discounted && discount == 1) objective = Objective::total;
+  if (objective == Objective::horizon) {
+    if (!question.horizon) fail("--objective horizon needs --horizon N");
+    horizon = *question.horizon;
+    if (horizon < 0) fail("the horizon must be 0 or more, not {}", horizon);
+  }
+  const auto chosen = question.direction ? question.direction : data.direction;
+  if (!chosen) {
+    fail("{}this format may hold costs or rewards; say --minimize or --maximize",
+         source_prefix(data));
+  }
+  direction = *chosen;
+
+  if (!question.target.empty()) {
+    target = select_states(model, question.target, "--target");
+    avoid = question.avoid.empty() ? Mask(target.size(), false)
+                                   : select_states(model, question.avoid, "--avoid");
+    parallel_for(avoid.size(), [&](std::size_t s) { avoid[s] = avoid[s] && !target[s]; });
+  }
+  if (!is_probability()) reward = &find_reward(data, question.reward);
+  if (question.initial.empty()) {
+    start = Buffer<StartState>::borrow(data.start);
+  } else if (const auto state = model.find_state(question.initial)) {
+    start = {{*state, 1}};
+  } else {
+    fail("--initial: no state is named {}; the first is {}", quote(question.initial),
+         quote(model.state_name(0)));
+  }
+}
+
+}  // namespace bellmax

@@ -1,0 +1,85 @@
+#include "graph/reachability.hpp"
+#include "objectives/loops.hpp"
+#include "objectives/quotient.hpp"
+#include "solvers/fixed_point.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+// Unless a state is worth +inf anyway, one policy with an undefined sum leaves it without a value.
+void refuse_undefined(const Problem& problem, Graph& graph, const Loops& loops,
+                      const Mask& infinite) {
+  Mask may_win = loops.winning;
+  if (any(may_win)) add_possible(graph, may_win);
+  for (const State state : graph.states()) {
+    if (loops.level[state] && !infinite[state]) {
+      fail(
+          "{} lies on a cycle whose rewards cancel, so the total reward oscillates and has no "
+          "limit; try a discount or the average reward",
+          problem.place(state));
+    }
+  }
+  for (const State state : graph.states()) {
+    if (may_win[state] && !infinite[state]) {
+      fail(
+          "{} can lead both to an endless gain and to an endless loss, so its total reward is "
+          "inf - inf; try a discount or the average reward",
+          problem.place(state));
+    }
+  }
+}
+
+// With no free loops, a run ends, wins without limit or loses without limit.
+Answer solve_without_free_loops(const Problem& problem, Graph& graph, Run& run) {
+  Answer answer(graph);
+  const std::optional<Loops> loops = find_loops(problem, graph, run);
+  if (!loops) return answer;
+  const Mask safe_end = tabulate(graph.state_count(), [&](State state) {
+    return graph.terminal(state) || loops->winning[state];
+  });
+  Mask usable(graph.choice_count(), true);
+  const Mask safe = surely_reaching(graph, safe_end, usable, answer.policy);
+  Mask infinite = loops->winning;
+  const bool can_win = any(infinite);
+  if (can_win) add_possible(graph, infinite, usable, answer.policy);
+  refuse_undefined(problem, graph, *loops, infinite);
+  if (!can_win && all(safe)) {
+    answer = {};
+    return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, problem.guess,
+                             run);
+  }
+
+  Mask finite(graph.state_count());
+  parallel_for(graph.state_count(), [&](State state) {
+    if (!safe[state]) answer.settle(state, -infinity);
+    if (infinite[state]) answer.settle(state, infinity);
+    if (loops->winning[state]) answer.policy[state] = loops->policy[state];
+    finite[state] = safe[state] && !infinite[state] && !graph.terminal(state);
+  });
+  const Buffer<Action> ending = answer.policy;
+  Quotient quotient(problem, graph, {.open = std::move(finite), .usable = std::move(usable)});
+  const Answer part = quotient.solve(run);
+  quotient.lift(part, answer);
+  // An unproven policy might lose without limit, and so spoil the states that win.
+  if (can_win && part.lower[0] == -infinity) answer.policy = ending;
+  return answer;
+}
+
+}  // namespace
+
+Answer solve_total(const Problem& problem, Run& run) {
+  Graph graph(problem.model());
+  EndComponents free = free_loops(problem, graph, {});
+  if (free.size() == 0) return solve_without_free_loops(problem, graph, run);
+  Quotient quotient(
+      problem, graph,
+      {.open = complement(graph.terminal_states()), .merged = std::move(free), .may_stay = true});
+  Graph reduced(quotient.problem().model());
+  const Answer part = solve_without_free_loops(quotient.problem(), reduced, run);
+  Answer answer(graph);
+  quotient.lift(part, answer);
+  return answer;
+}
+
+}  // namespace bellmax

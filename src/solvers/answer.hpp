@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+
+#include <bellmax/buffer.hpp>
+#include <bellmax/transitions.hpp>
+
+#include "backend/goal.hpp"
+
+namespace bellmax {
+
+/// Of a maximising problem: lower <= optimum <= upper, and the policy earns at least `lower`.
+struct Answer {
+  Buffer<double> value;
+  Buffer<double> lower;
+  Buffer<double> upper;
+  Buffer<Action> policy;
+  bool at_precision_limit = false;
+
+  Answer() = default;
+  /// Nothing known yet: infinite bounds and action 0. Terminal states are worth 0.
+  explicit Answer(const Transitions& model);
+
+  void settle(State state, double exact) { value[state] = lower[state] = upper[state] = exact; }
+  /// Takes the upper bounds from the answer to a problem that pays at least as much.
+  void widen_to(const Answer& above);
+  /// Narrows the bounds by what every policy is known to earn.
+  void clamp(double least, double most);
+  /// Turns the answer into that of minimising the negated rewards.
+  void negate();
+};
+
+/// The distance from a value to its farther bound; 0 where they are the same infinity.
+inline double error_of(double value, double lower, double upper) {
+  if (lower == upper) return 0;
+  return std::isinf(value) ? infinity : larger(value - lower, upper - value) * (1 + 4 * roundoff);
+}
+
+double largest_finite(std::span<const double> values);
+
+struct Accuracy {
+  double largest_error = 0;
+  double largest_value = 0;  ///< The largest finite magnitude.
+  double excess =
+      0;  ///< The largest ratio of an error to what is allowed; at most 1 if all is well.
+
+  void add(double error, double allowed) {
+    largest_error = larger(largest_error, error);
+    if (error == infinity) excess = infinity;
+    if (error > 0 && error > excess * allowed) excess = error / allowed;
+  }
+  void merge(const Accuracy& other) {
+    largest_error = larger(largest_error, other.largest_error);
+    excess = larger(excess, other.excess);
+  }
+};
+
+Accuracy accuracy_of(const Answer& answer, const Tolerance& tolerance);
+
+}  // namespace bellmax

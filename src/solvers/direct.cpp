@@ -1,0 +1,151 @@
+#include "solvers/direct.hpp"
+
+#include "graph/reachability.hpp"
+#include "solvers/advantage.hpp"
+#include "solvers/elimination.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+namespace {
+
+class Direct final : public Method {
+ public:
+  Direct(const Equation& equation, Run& run)
+      : equation_(equation), run_(run), elimination_(equation, run) {}
+
+  void start(std::span<const double> rewards, std::span<const double> guess) override {
+    rewards_ = rewards;
+    values_ = guess.empty() ? Buffer<double>(model().state_count(), 0.0) : Buffer<double>(guess);
+    policy_ = first_actions(model());
+    evaluated_ = false;
+    idle_rounds_ = 0;
+    improve(Pass::look);
+  }
+
+  Outcome advance(const Goal& /*goal*/, double until) override {
+    constexpr int patience = 3;
+    for (;;) {
+      if (evaluated_ && !improve(Pass::look)) return {Verdict::stalled};
+      Buffer<double> before = values_;
+      if (evaluated_) {
+        improve(Pass::backward);
+        improve(Pass::forward);
+      }
+      const Elimination::Result result = evaluate(until);
+      if (result == Elimination::Result::too_costly) {
+        evaluated_ = false;
+        return {Verdict::paused};
+      }
+      if (result == Elimination::Result::endless) {
+        values_ = std::move(before);
+        return {Verdict::stalled};
+      }
+      // Rounding can make tied actions look better in turn.
+      if (evaluated_ && !rose_from(before) && ++idle_rounds_ == patience) return {Verdict::stalled};
+      evaluated_ = true;
+      if (run_.stopped() || run_.work() >= until) return {Verdict::paused};
+    }
+  }
+
+  void read(std::span<double> values) override { parallel_copy<double>(values_, values); }
+
+ private:
+  // The two in-place passes carry an improvement along a corridor in one round.
+  enum class Pass : std::uint8_t { look, forward, backward };
+
+  [[nodiscard]] const Transitions& model() const { return equation_.transitions; }
+
+  Elimination::Result evaluate(double until) {
+    const auto result = elimination_.evaluate(policy_, rewards_, values_, until);
+    if (result != Elimination::Result::endless || evaluated_) return result;
+    // Improving a policy that ends gives another such, so only the first one needs this.
+    Graph graph(model());
+    Mask ending = graph.terminal_states();
+    Mask chosen(model().choice_count(), false);
+    for (const State s : model().states()) {
+      if (!ending[s]) chosen[model().choice(s, policy_[s])] = true;
+    }
+    add_possible(graph, ending, chosen);
+    add_possible(graph, ending, {}, policy_);
+    return elimination_.evaluate(policy_, rewards_, values_, until);
+  }
+
+  // Switches to the best action if that is better beyond rounding; returns whether it did.
+  bool improve(State state, bool in_place) {
+    const auto worth = [&](Choice choice) {
+      return advantage(equation_, values_.data(), state, choice, rewards_[choice]);
+    };
+    const Choice held = model().choice(state, policy_[state]);
+    Choice best = held;
+    Rough gain = worth(held);
+    double to_beat = gain.value + gain.error;
+    for (const Choice choice : model().choices(state)) {
+      if (choice == held) continue;
+      const Rough other = worth(choice);
+      const double lead = other.value - other.error - to_beat;
+      const double blur = 4 * roundoff * std::abs(values_[state]);
+      if (lead <= 0 || (lead <= blur && lead <= blur * leaving(state, choice))) continue;
+      best = choice;
+      gain = other;
+      to_beat = other.value;
+    }
+    if (in_place && gain.value > gain.error) {
+      if (const double share = leaving(state, best); share > 0)
+        values_[state] += gain.value / share;
+    }
+    policy_[state] = model().action(state, best);
+    return best != held;
+  }
+
+  [[nodiscard]] double leaving(State state, Choice choice) const {
+    double away = 0;
+    for (const Offset i : model().row(choice)) {
+      away += model().successors[i] == state ? 0 : model().probabilities[i];
+    }
+    return 1 - equation_.discount + equation_.discount * away;
+  }
+
+  bool improve(Pass pass) {
+    const State count = model().state_count();
+    const auto visit = [&](State state) {
+      return !model().terminal(state) && improve(state, pass != Pass::look);
+    };
+    bool switched = false;
+    double work = 3.0 * static_cast<double>(model().size()) + 8.0 * model().choice_count();
+    if (pass == Pass::look) {
+      switched = parallel_max(count, visit, default_grain / 8) > 0;
+      work /= thread_count();
+    } else {
+      for (const State i : model().states()) visit(pass == Pass::forward ? i : count - 1 - i);
+    }
+    run_.spend(Algorithm::policy_iteration, work);
+    return switched;
+  }
+
+  [[nodiscard]] bool rose_from(const Buffer<double>& before) const {
+    const auto largest_move = [&](double sign) {
+      return parallel_max(model().state_count(), [&](State state) {
+        const double move = sign * (values_[state] - before[state]);
+        return move > 1e-13 * std::abs(before[state]) ? move : 0;
+      });
+    };
+    return largest_move(1) > 4 * largest_move(-1);
+  }
+
+  Equation equation_;
+  Run& run_;
+  Elimination elimination_;
+  std::span<const double> rewards_;
+  Buffer<double> values_;
+  Buffer<Action> policy_;
+  bool evaluated_ = false;  // the values are the policy's
+  int idle_rounds_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_direct(const Equation& equation, Run& run) {
+  return std::make_unique<Direct>(equation, run);
+}
+
+}  // namespace bellmax

@@ -1,0 +1,170 @@
+#include "solvers/elimination.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "solvers/ordering.hpp"
+
+namespace bellmax {
+namespace {
+constexpr double absent = -1;
+constexpr double work_per_step = 2.5;
+constexpr double work_per_state = 30;
+}  // namespace
+
+// A state comes after those that it leads to, unless they lie on the search path. So an acyclic
+// policy needs no fill at all, and one whose cycles share a few states needs little.
+void Elimination::order_by_search(std::span<const Action> policy) {
+  const Transitions& model = equation_.transitions;
+  constexpr State unseen = ~State{0};
+  struct Frame {
+    Offset edge;
+    Offset last;
+    State state;
+  };
+  Buffer<Frame> path;
+  position_ = Buffer<State>(model.state_count(), unseen);
+  order_.clear();
+  order_.reserve(model.state_count());
+  const auto enter = [&](State state) {
+    position_[state] = 0;
+    const auto row =
+        model.terminal(state) ? Indices<Offset>{} : model.row(model.choice(state, policy[state]));
+    path.push_back({row.first, row.last, state});
+  };
+  for (const State root : model.states()) {
+    if (position_[root] == unseen) enter(root);
+    while (!path.empty()) {
+      Frame& top = path.back();
+      while (top.edge < top.last && position_[model.successors[top.edge]] != unseen) ++top.edge;
+      if (top.edge < top.last) {
+        enter(model.successors[top.edge]);
+        continue;
+      }
+      position_[top.state] = static_cast<State>(order_.size());
+      order_.push_back(top.state);
+      path.pop_back();
+    }
+  }
+}
+
+void Elimination::order_by_degree(std::span<const Action> policy) {
+  order_ = minimum_degree_order(equation_.transitions, policy);
+  for (State position = 0; position < order_.size(); ++position) {
+    position_[order_[position]] = position;
+  }
+}
+
+std::span<const Elimination::Entry> Elimination::entries_of(State position) const {
+  const Offset first = position == 0 ? 0 : rows_[position - 1].end;
+  return {entries_.data() + first, rows_[position].end - first};
+}
+
+inline Offset Elimination::eliminate_one(State position, Choice choice, double reward) {
+  const Transitions& model = equation_.transitions;
+  const auto add = [&](State to, double weight) {
+    if (weights_[to] >= 0) {
+      weights_[to] += weight;
+    } else if (to > position) {
+      weights_[to] = weight;
+      later_.push_back(to);
+    } else if (to < position) {
+      weights_[to] = weight;
+      earlier_.push_back(to);
+      std::push_heap(earlier_.begin(), earlier_.end(), std::greater{});
+    }
+  };
+  for (const Offset i : model.row(choice)) {
+    add(position_[model.successors[i]], equation_.discount * model.probabilities[i]);
+  }
+  Offset steps = 1 + model.row(choice).size();
+  double constant = reward;
+  double leak = 1 - equation_.discount;
+  while (!earlier_.empty()) {
+    std::pop_heap(earlier_.begin(), earlier_.end(), std::greater{});
+    const State gone = earlier_.back();
+    earlier_.pop_back();
+    const double weight = std::exchange(weights_[gone], absent);
+    constant += weight * rows_[gone].constant;
+    leak += weight * rows_[gone].leak;
+    for (const Entry& entry : entries_of(gone)) add(entry.position, weight * entry.weight);
+    steps += 4 + entries_of(gone).size();
+  }
+  double pivot = leak;
+  for (const State to : later_) pivot += weights_[to];
+  for (const State to : later_)
+    entries_.push_back({to, std::exchange(weights_[to], absent) / pivot});
+  later_.clear();
+  rows_[position] = {entries_.size(), constant / pivot, leak / pivot};
+  return pivot > 0 ? steps : 0;
+}
+
+Elimination::Result Elimination::eliminate(std::span<const Action> policy,
+                                           std::span<const double> rewards, double until) {
+  const Transitions& model = equation_.transitions;
+  const Offset most_entries = 8'000'000 + model.size();
+  constexpr double work_between_checks = 1e5;
+  rows_.resize(model.state_count());
+  weights_.resize(model.state_count(), absent);
+  entries_.clear();
+  double work = 0;
+  for (const State position : model.states()) {
+    const State state = order_[position];
+    if (model.terminal(state)) {
+      rows_[position] = {entries_.size(), 0, 1};
+      continue;
+    }
+    const Choice choice = model.choice(state, policy[state]);
+    const Offset steps = eliminate_one(position, choice, rewards[choice]);
+    if (steps == 0) return Result::endless;
+    work += work_per_step * static_cast<double>(steps);
+    if (work < work_between_checks) continue;
+    run_.spend(Algorithm::policy_iteration, std::exchange(work, 0));
+    if (run_.work() > until || run_.stopped() || entries_.size() > most_entries) {
+      return Result::too_costly;
+    }
+  }
+  run_.spend(Algorithm::policy_iteration, work, 1);
+  return Result::solved;
+}
+
+Elimination::Result Elimination::substitute(std::span<double> values) {
+  for (auto position = static_cast<State>(rows_.size()); position-- > 0;) {
+    double& value = rows_[position].constant;
+    for (const Entry& entry : entries_of(position)) {
+      value += entry.weight * rows_[entry.position].constant;
+    }
+    if (!std::isfinite(value)) return Result::endless;
+  }
+  for (State state = 0; state < values.size(); ++state) {
+    values[state] = rows_[position_[state]].constant;
+  }
+  return Result::solved;
+}
+
+Elimination::Result Elimination::evaluate(std::span<const Action> policy,
+                                          std::span<const double> rewards, std::span<double> values,
+                                          double until) {
+  const Transitions& model = equation_.transitions;
+  const double states = model.state_count();
+  const double chain_size =
+      states + static_cast<double>(model.size()) * states / larger(model.choice_count(), states);
+  Result result = Result::too_costly;
+  if (!by_degree_) {
+    order_by_search(policy);
+    run_.spend(Algorithm::policy_iteration, work_per_state * states);
+    const double patience = run_.work() + 1e6 + 60 * chain_size;
+    result = eliminate(policy, rewards, smaller(until, patience));
+    by_degree_ = result == Result::too_costly && run_.work() > patience;
+  }
+  if (const double ordering_work = 400 * chain_size;
+      by_degree_ && run_.work() + 2 * ordering_work < until && can_order_by_degree(chain_size)) {
+    order_by_degree(policy);
+    run_.spend(Algorithm::policy_iteration, ordering_work);
+    result = eliminate(policy, rewards, until);
+  }
+  if (result == Result::too_costly) entries_ = {};
+  return result == Result::solved ? substitute(values) : result;
+}
+
+}  // namespace bellmax

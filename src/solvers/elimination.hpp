@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+
+#include "solvers/run.hpp"
+
+namespace bellmax {
+
+/// The exact values of a policy, by eliminating its states one at a time on the host.
+///
+/// A pivot is the sum of what leaves a state and never 1 minus what stays (Grassmann, Taksar and
+/// Heyman's rule), so nothing cancels, however long the chain takes to end.
+class Elimination {
+ public:
+  enum class Result : std::uint8_t {
+    solved,
+    endless,    ///< The policy may never end, or its values overflow.
+    too_costly  ///< The work or the memory ran out.
+  };
+
+  Elimination(const Equation& equation, Run& run) : equation_(equation), run_(run) {}
+
+  /// Writes `values` only if it solves. Gives up once `Run::work` passes `until`.
+  Result evaluate(std::span<const Action> policy, std::span<const double> rewards,
+                  std::span<double> values, double until);
+
+ private:
+  // The state at position i, once those before it are gone:
+  //   v[i] = constant + sum of weight * v[position] over its entries, all at later positions.
+  struct Row {
+    Offset end;  // of its entries
+    double constant;
+    double leak;  // 1 minus the sum of its weights
+  };
+  struct Entry {
+    State position;
+    double weight;
+  };
+
+  void order_by_search(std::span<const Action> policy);
+  void order_by_degree(std::span<const Action> policy);
+  Result eliminate(std::span<const Action> policy, std::span<const double> rewards, double until);
+  /// Returns the steps that it took, or 0 if the state has no way out.
+  Offset eliminate_one(State position, Choice choice, double reward);
+  [[nodiscard]] std::span<const Entry> entries_of(State position) const;
+  Result substitute(std::span<double> values);
+
+  Equation equation_;
+  Run& run_;
+  bool by_degree_ = false;  // the search order has proven too costly
+  Buffer<State> order_;
+  Buffer<State> position_;
+  Buffer<Row> rows_;
+  Buffer<Entry> entries_;
+  Buffer<double> weights_;  // of the row in hand, by position; negative where there is none
+  Buffer<State> earlier_;   // a heap of its positions that are already eliminated
+  Buffer<State> later_;
+};
+
+}  // namespace bellmax

@@ -1,0 +1,77 @@
+#include "solvers/fixed_point.hpp"
+
+#include "solvers/certificate.hpp"
+#include "solvers/refinement.hpp"
+#include "solvers/strategy.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+namespace {
+
+// Takes the result of a backup, in `answer.value`, to the middle of its bounds.
+void bound_uniformly(const Transitions& model, const Margins& margins, Answer& answer) {
+  answer.lower.resize(model.state_count());
+  answer.upper.resize(model.state_count());
+  const double middle = margins.below / 2 + margins.above / 2;
+  check_overflow({0, 0, margins.below, margins.above});
+  parallel_for(model.state_count(), [&](State state) {
+    if (model.terminal(state)) return answer.settle(state, 0);
+    const double value = answer.value[state];
+    answer.lower[state] = add_down(value, margins.below);
+    answer.upper[state] = add_up(value, margins.above);
+    answer.value[state] = value + middle;
+  });
+}
+
+// Rounding follows the size of the values, and a common offset does not matter to the bound.
+void centre(Buffer<double>& values) {
+  const auto seen = parallel_reduce<Change>(
+      values.size(), [&](Change& change, std::size_t s) { change.add(values[s], values[s], 1); });
+  const double middle = seen.lowest / 2 + seen.highest / 2;
+  parallel_for(values.size(), [&](std::size_t state) { values[state] -= middle; });
+}
+
+// One bound for all states, from the span of the last change. Returns whether it will do.
+bool solve_uniformly(const Equation& equation, std::span<const double> rewards,
+                     const Tolerance& tolerance, std::span<const double> guess, Strategy& strategy,
+                     Answer& answer) {
+  const Goal goal{tolerance.with_limit(0.98 * tolerance.limit), equation.row_error(), true,
+                  equation.discount / (1 - equation.discount)};
+  Sweeper& sweeper = *strategy.sweeper;
+  answer.value.resize(equation.transitions.state_count());
+  answer.policy.resize(answer.value.size());
+  strategy.race.start(rewards, guess);
+  const Verdict verdict = strategy.race.advance(goal, infinity).verdict;
+  if (strategy.race.leader() != &sweeper || verdict == Verdict::stalled) {
+    strategy.race.read(answer.value);
+    centre(answer.value);
+    sweeper.start(rewards, answer.value);
+  }
+  const Change backup = sweeper.finish(goal, answer.policy);
+  sweeper.read(answer.value);
+  bound_uniformly(equation.transitions, extrapolate(backup, goal.row_error, goal.horizon), answer);
+  // The goal leaves room for rounding the bounds, unless that alone is near the tolerance.
+  const double blur = 4 * roundoff * (backup.size() + goal.horizon * backup.largest_step());
+  return (goal.met(backup) && blur < 0.01 * tolerance.limit * goal.least_scale(backup)) ||
+         accuracy_of(answer, tolerance).excess <= 1;
+}
+
+}  // namespace
+
+Answer solve_fixed_point(const Equation& equation, std::span<const double> rewards,
+                         const Tolerance& tolerance, std::span<const double> guess, Run& run) {
+  Strategy strategy(equation, run);
+  Answer answer;
+  if (equation.discount == 1) {
+    answer = Answer(equation.transitions);
+  } else if (solve_uniformly(equation, rewards, tolerance, guess, strategy, answer) ||
+             run.stopped()) {
+    return answer;
+  } else {
+    guess = answer.value;
+  }
+  refine(equation, rewards, tolerance, guess, strategy.race, run, answer);
+  return answer;
+}
+
+}  // namespace bellmax

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "backend/goal.hpp"
+
+namespace bellmax {
+
+enum class Verdict : std::uint8_t {
+  reached,  ///< The goal is met.
+  stalled,  ///< Rounding lets the method come no closer.
+  paused    ///< The work is used up, or the run was stopped.
+};
+
+struct Outcome {
+  Verdict verdict;
+  double remaining = infinity;  ///< When paused: an estimate of the work still needed.
+};
+
+/// A way to get close to an equation's solution. It proves nothing, so it may use any trick.
+class Method {
+ public:
+  Method() = default;
+  Method(const Method&) = delete;
+  Method& operator=(const Method&) = delete;
+  virtual ~Method() = default;
+
+  /// Begins anew, from `guess` or, if that is empty, from wherever suits the method.
+  /// `rewards` must stay as they are until the next start.
+  virtual void start(std::span<const double> rewards, std::span<const double> guess) = 0;
+  /// Goes on until the goal is met or `Run::work` passes `until`. The goal must not change
+  /// between starts.
+  virtual Outcome advance(const Goal& goal, double until) = 0;
+  /// The values so far.
+  virtual void read(std::span<double> values) = 0;
+};
+
+/// Follows a residual as it falls: how long will it take, and has it ceased to fall?
+class Pace {
+ public:
+  void record(double work, double residual);
+
+  [[nodiscard]] double work() const { return latest_.work; }
+  [[nodiscard]] double best() const { return latest_.residual; }
+  /// The work needed to reach `residual` at the recent rate.
+  [[nodiscard]] double remaining(double residual) const;
+  /// The number of records since the residual last reached a new low.
+  [[nodiscard]] int setbacks() const { return setbacks_; }
+  /// Whether that was in the first half of all work.
+  [[nodiscard]] bool stuck() const { return 2 * improved_at_ < latest_.work; }
+
+ private:
+  struct Point {
+    double work = 0;
+    double residual = infinity;
+  };
+
+  Point older_;  // the rate is taken from here, between a third and two thirds of the work back
+  Point newer_;
+  Point latest_;
+  double improved_at_ = 0;
+  int setbacks_ = 0;
+};
+
+}  // namespace bellmax

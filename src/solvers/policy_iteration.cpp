@@ -1,0 +1,97 @@
+#include <cmath>
+
+#include "solvers/elimination.hpp"
+#include "solvers/sweeper.hpp"
+
+// Both algorithms stop on the residual and never compare policies, so ties cannot make them cycle.
+namespace bellmax {
+namespace {
+
+class PolicySweeper : public Sweeper {
+ public:
+  using Sweeper::Sweeper;
+
+ protected:
+  /// Brings the values closer to those of the last backup's policy.
+  virtual void evaluate(const Goal& goal, double residual) = 0;
+
+  void begin(std::span<const double> guess) override {
+    Sweeper::begin(guess);
+    residual_.reset();
+  }
+
+  void sweep_policy(const Goal& goal, double residual, double most) {
+    Goal inner = goal;
+    inner.tolerance.limit = larger(residual, goal.tolerance.limit / 2);
+    for (auto left = static_cast<std::int64_t>(most); left > 0 && !run().stopped();) {
+      const Sweeps done = sweep(Sweep::policy, inner, left);
+      left = inner.ends(done.last) ? 0 : left - done.count;
+    }
+  }
+
+ private:
+  Change round(const Goal& goal) final {
+    // Without a discount a greedy policy may never end, and evaluating it may lead astray.
+    // Plain backups always converge, so they take a growing share while there is no progress.
+    constexpr int patience = 4;
+    const int setbacks = equation().discount < 1 && equation().step == 1 ? 0 : pace().setbacks();
+    if (residual_) evaluate(goal, *residual_);
+    const Change change = sweep(Sweep::backup, goal, 1 + setbacks / patience).last;
+    residual_ = goal.residual(change);
+    return change;
+  }
+
+  std::optional<double> residual_;  // of the last backup
+};
+
+class ModifiedPolicyIteration final : public PolicySweeper {
+ public:
+  ModifiedPolicyIteration(const Equation& equation, Run& run)
+      : PolicySweeper(equation, run, Algorithm::modified_policy_iteration) {}
+
+ private:
+  // Evaluate for a few times what the backup cost, unless the policy is soon worn out.
+  void evaluate(const Goal& goal, double residual) override {
+    const Transitions& model = equation().transitions;
+    const double actions = model.choice_count() / larger(model.state_count(), 1);
+    sweep_policy(goal, residual / 30, smaller(4 + 4 * actions, 200));
+  }
+};
+
+class PolicyIteration final : public PolicySweeper {
+ public:
+  PolicyIteration(const Equation& equation, Run& run)
+      : PolicySweeper(equation, run, Algorithm::policy_iteration), elimination_(equation, run) {}
+
+ private:
+  // Exactly where elimination is cheap; otherwise by sweeps. Their number is capped, since the
+  // policy may be worth -inf.
+  void evaluate(const Goal& goal, double residual) override {
+    constexpr double backups_worth = 30;
+    if (elimination_fits_) {
+      Buffer<Action> policy(equation().transitions.state_count());
+      Buffer<double> values(policy.size());
+      backend().get_policy(policy);
+      const auto result = elimination_.evaluate(
+          policy, rewards(), values, run().work() + 1e7 + backups_worth * cost(Sweep::backup));
+      if (result == Elimination::Result::solved) return backend().set_values(values);
+      elimination_fits_ = result != Elimination::Result::too_costly;
+    }
+    sweep_policy(goal, residual * 1e-4, 100 + static_cast<double>(sweep_count()) / 4);
+  }
+
+  Elimination elimination_;
+  bool elimination_fits_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Sweeper> make_policy_iteration(const Equation& equation, Run& run) {
+  return std::make_unique<PolicyIteration>(equation, run);
+}
+
+std::unique_ptr<Sweeper> make_modified_policy_iteration(const Equation& equation, Run& run) {
+  return std::make_unique<ModifiedPolicyIteration>(equation, run);
+}
+
+}  // namespace bellmax

@@ -1,0 +1,211 @@
+#include "solvers/refinement.hpp"
+
+#include <algorithm>
+
+#include "model/validate.hpp"
+#include "solvers/certificate.hpp"
+#include "solvers/sweeper.hpp"
+#include "support/parallel.hpp"
+
+namespace bellmax {
+namespace {
+
+// Each round brings the values closer, then looks for weights under which `bracket` proves them.
+// When rounding keeps the values from improving, they become a base, and what is solved from then
+// on is the correction to it.
+class Refinement {
+ public:
+  Refinement(const Equation& equation, std::span<const double> rewards, const Tolerance& tolerance,
+             Method& method, Run& run, Answer& answer)
+      : equation_(equation),
+        model_(equation.transitions),
+        given_rewards_(rewards),
+        tolerance_(tolerance),
+        method_(method),
+        run_(run),
+        answer_(answer),
+        rewards_{rewards, {}},
+        goal_{tolerance.with_limit(tolerance.limit * first_margin), equation.row_error()},
+        policy_(model_.state_count()) {}
+
+  void solve(std::span<const double> guess) {
+    constexpr int most_bases = 3;
+    values_ = tabulate(guess.size(), [&](std::size_t state) {
+      return model_.terminal(static_cast<State>(state)) ? 0 : guess[state];
+    });
+    const double started = run_.work();
+    for (int bases = 0;;) {
+      const bool stalled = approach(rewards_.values, goal_, infinity, values_) == Verdict::stalled;
+      publish_values();
+      if (run_.stop_reason()) run_.grant_grace(smaller((run_.work() - started) / 8, 1e9));
+      if (!weights_.empty()) prove();
+      if (excess_ > 1) find_weights(run_.work() + 2 * (run_.work() - started) + 200 * pass_work());
+      if (excess_ <= 1 || run_.stop_reason()) return;
+      if (stalled || goal_.tolerance.limit < roundoff * 1e-6) {
+        answer_.at_precision_limit = bases++ == most_bases;
+        if (answer_.at_precision_limit) return;
+        rebase();
+      } else {
+        goal_.tolerance.limit *= excess_ < infinity ? std::clamp(0.3 / excess_, 1e-6, 0.3) : 1e-2;
+      }
+    }
+  }
+
+ private:
+  // The error is about the last change times the steps to go, which are not known at first.
+  static constexpr double first_margin = 1e-3;
+
+  [[nodiscard]] double pass_work() const {
+    return 1e3 + (3.0 * static_cast<double>(model_.size()) + 10.0 * model_.choice_count()) /
+                     thread_count();
+  }
+
+  Verdict approach(std::span<const double> rewards, const Goal& goal, double until,
+                   Buffer<double>& values) {
+    method_.start(rewards, values);
+    const Verdict verdict = method_.advance(goal, until).verdict;
+    values.resize(model_.state_count());
+    method_.read(values);
+    return verdict;
+  }
+
+  [[nodiscard]] double base(State state) const { return base_.empty() ? 0 : base_[state]; }
+
+  void publish_values() {
+    parallel_for(model_.state_count(), [&](State state) {
+      answer_.value[state] =
+          std::clamp(base(state) + values_[state], answer_.lower[state], answer_.upper[state]);
+    });
+    const double largest = parallel_max(model_.state_count(), [&](State state) {
+      return std::isfinite(values_[state]) ? std::abs(answer_.value[state]) : infinity;
+    });
+    check_overflow({0, 0, 0, largest});
+    largest_ = largest;
+  }
+
+  // A state's share of the tolerance, as a fraction of the largest share.
+  [[nodiscard]] double share(State state) const {
+    const double most = tolerance_.scale(largest_, largest_);
+    return most == 0 ? 1 : larger(tolerance_.scale(answer_.value[state], largest_) / most, 1e-300);
+  }
+
+  // Returns whether both sides are proven.
+  bool prove() {
+    const Bracket found = bracket(equation_, rewards_, values_, weights_, policy_);
+    run_.spend(Algorithm::automatic, 2 * pass_work());
+    const auto lower = [&](State s) {
+      return add_down(base(s), add_down(values_[s], -radius(found.below, weights_[s])));
+    };
+    // A lower bound goes with its policy, so two of them cannot be mixed.
+    const bool take_lower =
+        found.below < infinity &&
+        parallel_max(
+            model_.state_count(), [&](State s) { return gap(s, lower(s)); }) <=
+            parallel_max(model_.state_count(), [&](State s) { return gap(s, answer_.lower[s]); });
+    if (take_lower || !has_lower()) answer_.policy = policy_;
+    parallel_for(model_.state_count(), [&](State s) {
+      if (model_.terminal(s)) return;
+      const double upper = add_up(base(s), add_up(values_[s], radius(found.above, weights_[s])));
+      answer_.upper[s] = smaller(answer_.upper[s], upper);
+      if (take_lower) answer_.lower[s] = lower(s);
+      answer_.value[s] = std::clamp(base(s) + values_[s], answer_.lower[s], answer_.upper[s]);
+    });
+    const Accuracy accuracy = accuracy_of(answer_, tolerance_);
+    run_.note_bound(accuracy.largest_error);
+    excess_ = accuracy.excess;
+    return found.below < infinity && found.above < infinity;
+  }
+
+  [[nodiscard]] double gap(State state, double lower) const {
+    return (answer_.value[state] - lower) / share(state);
+  }
+
+  [[nodiscard]] bool has_lower() const {
+    return std::find(answer_.lower.begin(), answer_.lower.end(), -infinity) == answer_.lower.end();
+  }
+
+  // The weights are the largest expected sum of shares, where a choice that trails the best pays
+  // for that, in units of the multiple that the proof is expected to need.
+  [[nodiscard]] Buffer<double> rewards_for_weights() const {
+    Buffer<double> rewards(model_.choice_count());
+    const auto survey = [&](State state) {
+      double highest = -infinity;
+      double surest = -infinity;
+      for (const Choice choice : model_.choices(state)) {
+        const Rough gain = rewards_.advantage(equation_, values_.data(), state, choice);
+        rewards[choice] = gain.value + gain.error;
+        highest = larger(highest, rewards[choice]);
+        surest = larger(surest, gain.value - gain.error);
+      }
+      for (const Choice choice : model_.choices(state)) {
+        rewards[choice] = smaller(0, rewards[choice] - surest);
+      }
+      return model_.terminal(state) ? 0 : larger(highest, -surest) / share(state);
+    };
+    const double multiple = 4 * parallel_max(model_.state_count(), survey, state_grain(model_));
+    parallel_for(model_.state_count(), [&](State state) {
+      for (const Choice choice : model_.choices(state)) {
+        const double penalty = rewards[choice] == 0 ? 0 : rewards[choice] / multiple;
+        rewards[choice] = share(state) + larger(penalty, -1e100);
+      }
+    });
+    run_.spend(Algorithm::automatic, pass_work());
+    return rewards;
+  }
+
+  void find_weights(double until) {
+    weight_rewards_ = rewards_for_weights();
+    const double floor =
+        1 / parallel_max(model_.state_count(), [&](State s) { return 1 / share(s); });
+    // Starting from 0, every good choice gains. The pessimistic start is for values.
+    if (weights_.empty()) weights_ = Buffer<double>(model_.state_count(), 0.0);
+    for (;;) {
+      const Goal goal{{weight_limit_, floor, false}, equation_.row_error()};
+      const Verdict verdict = approach(weight_rewards_, goal, until, weights_);
+      parallel_for(model_.state_count(), [&](State s) { weights_[s] = larger(0, weights_[s]); });
+      if (prove() || verdict != Verdict::reached || run_.work() >= until) return;
+      // A state's change must stay below its share, however many shares its weight holds.
+      const double steps =
+          parallel_max(model_.state_count(), [&](State s) { return weights_[s] / share(s); });
+      weight_limit_ = smaller(weight_limit_ / 4, 0.25 / larger(steps, 1));
+    }
+  }
+
+  void rebase() {
+    base_ = tabulate(model_.state_count(), [&](State s) { return base(s) + values_[s]; });
+    shaped_ = ShapedRewards(equation_, given_rewards_, base_);
+    run_.spend(Algorithm::automatic, 8 * pass_work());
+    rewards_ = shaped_.view();
+    values_ = Buffer<double>(model_.state_count(), 0.0);
+    goal_.tolerance = {1e-6, 1e300, false};  // measured against the largest correction
+  }
+
+  const Equation& equation_;
+  const Transitions& model_;
+  std::span<const double> given_rewards_;
+  Tolerance tolerance_;
+  Method& method_;
+  Run& run_;
+  Answer& answer_;
+
+  Buffer<double> base_;
+  ShapedRewards shaped_;
+  RoughRewards rewards_;
+  Goal goal_;
+  Buffer<double> values_;
+  double largest_ = 0;
+  Buffer<double> weight_rewards_;
+  Buffer<double> weights_;
+  double weight_limit_ = 1e-3;
+  Buffer<Action> policy_;
+  double excess_ = infinity;
+};
+
+}  // namespace
+
+void refine(const Equation& equation, std::span<const double> rewards, const Tolerance& tolerance,
+            std::span<const double> guess, Method& method, Run& run, Answer& answer) {
+  Refinement(equation, rewards, tolerance, method, run, answer).solve(guess);
+}
+
+}  // namespace bellmax

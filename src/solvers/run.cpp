@@ -1,0 +1,95 @@
+#include "solvers/run.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/cpu.hpp"
+#include "backend/cuda.hpp"
+#include "reference/reference.hpp"
+#include "support/memory.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+namespace {
+
+// Below this, starting the driver and uploading take longer than the CPU's whole solve.
+constexpr Offset least_for_gpu = 4'000'000;
+
+bool gpu_pays(const Transitions& model) {
+  if (model.size() < least_for_gpu) return false;
+  const CudaStatus status = cuda_status();
+  return status.problem.empty() && cuda_bytes(model) <= status.free_bytes;
+}
+
+}  // namespace
+
+void require_gpu() {
+  if (const CudaStatus status = cuda_status(); !status.problem.empty()) {
+    throw ResourceError("no usable GPU: " + status.problem);
+  }
+}
+
+Run::Run(const SolveOptions& options)
+    : options_(options), used_cuda_(options.device == Device::cuda) {
+  if (used_cuda_) require_gpu();
+}
+
+std::unique_ptr<Backend> Run::make_backend(const Equation& equation) {
+  const Transitions& model = equation.transitions;
+  switch (options_.device) {
+    case Device::reference:
+      return make_reference_backend(equation);
+    case Device::cpu:
+      return make_cpu_backend(equation);
+    case Device::automatic:
+      if (!gpu_pays(model)) return make_cpu_backend(equation);
+      break;
+    case Device::cuda:
+      if (const std::uint64_t room = cuda_status().free_bytes; cuda_bytes(model) > room) {
+        throw ResourceError(fmt::format("the model needs {} of GPU memory, but only {} is free",
+                                        format_bytes(static_cast<double>(cuda_bytes(model))),
+                                        format_bytes(static_cast<double>(room))));
+      }
+  }
+  used_cuda_ = true;
+  return make_cuda_backend(equation);
+}
+
+void Run::spend(Algorithm algorithm, double work, std::int64_t iterations, double transitions) {
+  work_ += work;
+  work_by_algorithm_[static_cast<std::size_t>(algorithm)] += work;
+  iterations_ += iterations;
+  transitions_ += transitions;
+  if (work_ >= next_poll_) poll();
+}
+
+void Run::poll() {
+  constexpr double work_between_polls = 1e5;
+  constexpr double seconds_between_reports = 0.2;
+  next_poll_ = work_ + work_between_polls;
+  const double seconds = clock_.seconds();
+  if (!stop_ && options_.interrupt != nullptr && *options_.interrupt) stop_ = Status::interrupted;
+  if (!stop_ && seconds >= options_.time_limit) stop_ = Status::time_limit;
+  if (!options_.on_progress || seconds < next_report_ + seconds_between_reports) return;
+  next_report_ = seconds;
+  options_.on_progress(
+      {seconds, iterations_, error_bound_, transitions_ / seconds, remaining_ * seconds / work_});
+}
+
+void Run::grant_grace(double work) {
+  if (grace_end_ == 0) grace_end_ = work_ + work;
+}
+
+void Run::describe(Solution& solution) const {
+  solution.device = options_.device == Device::reference ? Device::reference
+                    : used_cuda_                         ? Device::cuda
+                                                         : Device::cpu;
+  // Entry 0, `automatic`, holds the work that belongs to no algorithm.
+  const auto* busiest = std::max_element(work_by_algorithm_.begin() + 1, work_by_algorithm_.end());
+  solution.algorithm = options_.algorithm == Algorithm::automatic
+                           ? static_cast<Algorithm>(busiest - work_by_algorithm_.begin())
+                           : options_.algorithm;
+  solution.iterations = iterations_;
+  solution.seconds = clock_.seconds();
+}
+
+}  // namespace bellmax

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include <bellmax/solve.hpp>
+
+#include "backend/backend.hpp"
+#include "support/stopwatch.hpp"
+
+namespace bellmax {
+
+/// What all the parts of one solve share: the device, the clock and the count of work.
+class Run {
+ public:
+  /// @throws ResourceError if `options` demand a device that is missing.
+  explicit Run(const SolveOptions& options);
+
+  [[nodiscard]] const SolveOptions& options() const { return options_; }
+  std::unique_ptr<Backend> make_backend(const Equation& equation);
+
+  /// Books `work` (see `Sweeps::work`); now and then it reads the clock and reports progress.
+  void spend(Algorithm algorithm, double work, std::int64_t iterations = 0, double transitions = 0);
+  [[nodiscard]] double work() const { return work_; }
+  void note_bound(double error_bound) { error_bound_ = error_bound; }
+  void note_remaining(double work) { remaining_ = work; }
+
+  /// Whether to stop, and why.
+  [[nodiscard]] bool stopped() const { return stop_.has_value() && work_ >= grace_end_; }
+  [[nodiscard]] std::optional<Status> stop_reason() const { return stop_; }
+  /// Lets a stopped run go on briefly, once, to prove what it has.
+  void grant_grace(double work);
+
+  /// Fills in the device, algorithm, iterations and seconds.
+  void describe(Solution& solution) const;
+
+ private:
+  void poll();
+
+  const SolveOptions& options_;
+  Stopwatch clock_;
+  std::optional<Status> stop_;
+  double grace_end_ = 0;
+  double work_ = 0;
+  double next_poll_ = 0;
+  double next_report_ = 0;
+  double transitions_ = 0;
+  double error_bound_ = infinity;
+  double remaining_ = infinity;
+  std::int64_t iterations_ = 0;
+  std::array<double, 5> work_by_algorithm_{};
+  bool used_cuda_;
+};
+
+}  // namespace bellmax

@@ -1,0 +1,45 @@
+#include "solvers/strategy.hpp"
+
+#include "solvers/by_component.hpp"
+#include "solvers/direct.hpp"
+
+namespace bellmax {
+namespace {
+
+std::unique_ptr<Sweeper> make_sweeper(const Equation& equation, Run& run) {
+  switch (run.options().algorithm) {
+    case Algorithm::value_iteration:
+      return make_value_iteration(equation, run);
+    case Algorithm::gauss_seidel:
+      // In-place sweeps spoil the span of the change, which is all that an average has.
+      return equation.step < 1 ? make_value_iteration(equation, run)
+                               : make_gauss_seidel(equation, run);
+    case Algorithm::policy_iteration:
+      return make_policy_iteration(equation, run);
+    default:
+      return make_modified_policy_iteration(equation, run);
+  }
+}
+
+std::vector<Race::Entry> entries(const Equation& equation, Run& run,
+                                 const std::shared_ptr<Sweeper>& sweeper) {
+  if (run.options().algorithm != Algorithm::automatic) return {{sweeper, infinity, false}};
+  const auto size = static_cast<double>(equation.transitions.size());
+  const double states = equation.transitions.state_count();
+  const Race::Entry sweeps{sweeper, 4 * size + 10 * states, false};
+  const Race::Entry direct{make_direct(equation, run), 10 * size + 200 * states, true};
+  if (equation.step < 1) return states <= 48 ? std::vector{direct} : std::vector{sweeps, direct};
+  const Race::Entry parts{make_by_component(equation, run), 1e5 + 60 * size, false};
+  // A discount bounds what sweeps can cost, and they need no preparation. Without one, the graph
+  // has been walked anyway, and most of it is often free of cycles.
+  if (equation.discount < 1 && states > 48) return {sweeps, parts};
+  return {parts, sweeps};
+}
+
+}  // namespace
+
+Strategy::Strategy(const Equation& equation, Run& run)
+    : sweeper(make_sweeper(equation, run)),
+      race(entries(equation, run, sweeper), equation.transitions.state_count(), run) {}
+
+}  // namespace bellmax

@@ -1,0 +1,106 @@
+#include "support/memory.hpp"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include <bellmax/buffer.hpp>
+#include <bellmax/error.hpp>
+
+#include "support/numeric.hpp"
+
+namespace bellmax {
+namespace {
+
+// The number that follows the word `key` in a kernel file, or its first word if there is no key.
+std::optional<double> read_number(const std::filesystem::path& path, std::string_view key = {}) {
+  std::ifstream file(path);
+  for (std::string word; !key.empty() && file >> word && word != key;) {
+  }
+  double number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
+// The least room under the limits of this process's control group and its ancestors.
+double room_in_control_group() {
+  double room = infinity;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool unified = line.starts_with("0::");
+    if (!unified && line.find(":memory:") == std::string::npos) continue;
+    const std::filesystem::path root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    for (std::filesystem::path group = line.substr(line.rfind(':') + 1);;
+         group = group.parent_path()) {
+      const auto folder = root / group.relative_path();
+      if (const auto limit =
+              read_number(folder / (unified ? "memory.max" : "memory.limit_in_bytes"))) {
+        const auto used = read_number(folder / "memory.stat", unified ? "anon" : "total_rss");
+        room = std::min(room, *limit - used.value_or(0));
+      }
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return room;
+}
+
+double available_memory() {
+  double room = std::min(1024 * read_number("/proc/meminfo", "MemAvailable:").value_or(infinity),
+                         room_in_control_group());
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    const double used = 1024 * read_number("/proc/self/status", "VmSize:").value_or(0);
+    room = std::min(room, static_cast<double>(limit.rlim_cur) - used);
+  }
+  return std::max(room, 0.0);
+}
+
+// Random gathers from a large vector are bound by TLB misses without huge pages. The advice
+// covers whole pages, so that a mapped block stays one mapping, which realloc can move.
+void advise_huge_pages(void* block) {
+  const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(block) % page;
+  madvise(static_cast<char*>(block) - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
+}
+
+}  // namespace
+
+std::string format_bytes(double bytes) {
+  constexpr std::array units{"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+  std::size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < units.size(); ++unit) bytes /= 1000;
+  return fmt::format("{:.3g} {}", bytes, units[unit]);
+}
+
+void require_memory(double bytes, std::string_view purpose) {
+  constexpr double worth_asking = 64e6;
+  if (bytes < worth_asking) return;
+  if (const double room = available_memory(); bytes > room) {
+    throw ResourceError(fmt::format("{} needs {} of memory, but only {} is available", purpose,
+                                    format_bytes(bytes), format_bytes(room)));
+  }
+}
+
+void* detail::reallocate(void* block, std::size_t old_count, std::size_t count,
+                         std::size_t item_bytes) {
+  const double more = static_cast<double>(count - old_count) * static_cast<double>(item_bytes);
+  require_memory(more, "the next array");
+  void* resized = reallocarray(block, count, item_bytes);
+  if (resized == nullptr) {
+    throw ResourceError(fmt::format("out of memory: {} more was refused", format_bytes(more)));
+  }
+  if (count * item_bytes >= std::size_t{2} << 20) advise_huge_pages(resized);
+  return resized;
+}
+
+void detail::release(void* block) noexcept { std::free(block); }
+
+}  // namespace bellmax

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <thrust/execution_policy.h>
+
+#include <array>
+#include <cstring>
+#include <tuple>
+
+#include "emulator.hpp"
+
+// Stands in for kernels/nvcc/platform.cuh, so that the very same .cu files compile as plain C++.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+#undef __shared__
+#undef __launch_bounds__
+#define __shared__ static
+#define __launch_bounds__(...)
+#define BELLMAX_TEXT(x) #x
+#define BELLMAX_LINE_TEXT(line) BELLMAX_TEXT(line)
+#define threadIdx (emulator::place().thread)
+#define blockIdx (emulator::place().block)
+#define gridDim (emulator::place().blocks)
+
+#define __syncthreads() emulator::barrier(__FILE__ BELLMAX_LINE_TEXT(__LINE__))
+
+template <class T>
+T __ldg(const T* from) {
+  return *from;
+}
+
+template <class T>
+T __ldcs(const T* from) {
+  return *from;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, unsigned distance) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = emulator::shuffle(mask, bits, threadIdx.x % 32 ^ distance);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+namespace cub {
+
+// Like the real one, it has no barrier at its end, and only thread 0 gets a result.
+template <class T, unsigned Threads>
+class BlockReduce {
+ public:
+  struct TempStorage {
+    alignas(T) std::array<std::array<char, sizeof(T)>, Threads> items;
+  };
+
+  explicit BlockReduce(TempStorage& storage) : storage_(storage) {}
+
+  template <class Join>
+  T Reduce(T own, Join join) {
+    std::memcpy(storage_.items.at(threadIdx.x).data(), &own, sizeof(T));
+    emulator::barrier(&storage_);
+    T item = own;
+    if (threadIdx.x != 0) {
+      std::memset(static_cast<void*>(&item), 0xFF, sizeof(T));
+      return item;
+    }
+    for (unsigned thread = 1; thread < Threads; ++thread) {
+      std::memcpy(static_cast<void*>(&item), storage_.items[thread].data(), sizeof(T));
+      own = join(own, item);
+    }
+    return own;
+  }
+
+ private:
+  TempStorage& storage_;
+};
+
+}  // namespace cub
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace bellmax::gpu {
+
+template <class... Parameters, class... Arguments>
+cudaError_t launch(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
+                   cudaStream_t stream, const Arguments&... arguments) {
+  return emulator::launch(
+      blocks, threads, stream,
+      [kernel, copies = std::tuple<Parameters...>(arguments...)] { std::apply(kernel, copies); });
+}
+
+template <class Work>
+void with_thrust_policy(cudaStream_t stream, const Work& work) {
+  emulator::run_now(stream, [&] { work(thrust::seq); });
+}
+
+}  // namespace bellmax::gpu
