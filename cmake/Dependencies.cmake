@@ -1,6 +1,6 @@
-find_package(OpenMP REQUIRED)
+find_package(TBB REQUIRED)
 find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
+find_path(BELLMAX_HIGHWAY_DIR hwy/highway.h REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(FastFloat REQUIRED)
 find_package(nlohmann_json REQUIRED)

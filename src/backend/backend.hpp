@@ -32,7 +32,7 @@ struct Equation {
 
 enum class Sweep : std::uint8_t {
   backup,   ///< v <- Tv. The first best choice of each state becomes the policy.
-  policy,   ///< The same with the policy's choices only.
+  policy,   ///< The same with the policy's choices only. Its change may leave states out.
   forward,  ///< In place by rising state number, with self-loops solved.
   backward  ///< The same by falling state number.
 };
@@ -63,9 +63,10 @@ class Backend {
   /// That of the last backup.
   virtual void get_policy(std::span<Action> policy) = 0;
 
-  /// Sweeps until `goal.ends` holds, at most `limit` times and at least once. An in-place sweep
-  /// may leave the states outside `range` alone.
+  /// Sweeps until `goal.ends` holds, at most `limit` times and at least once.
   virtual Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) = 0;
+  /// Whether an in-place sweep takes only the states in `range`. Other sweeps always take all.
+  [[nodiscard]] virtual bool keeps_to_ranges() const { return false; }
 };
 
 /// A reward and what follows it in an in-place sweep, where the share `away` of the row leads to

@@ -13,6 +13,7 @@
 #include "cli/report.hpp"
 #include "cli/tables.hpp"
 #include "cli/terminal.hpp"
+#include "support/memory.hpp"
 #include "support/stopwatch.hpp"
 
 namespace bellmax::cli {
@@ -210,6 +211,7 @@ int run(int argc, const char* const* argv) {
   constexpr int bad_input = 2;
   constexpr int no_resources = 4;
   try {
+    keep_freed_memory();
     handle_signals();
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
     if (!arguments) return 0;

@@ -56,6 +56,16 @@ void Graph::reverse() {
   for_each_edge([&](std::size_t slot, Choice choice) { entries_[cursors[slot]++] = choice; });
 }
 
+void sort_states(std::span<State> states, State count) {
+  if (states.size() < count / 32) return std::sort(states.begin(), states.end());
+  Mask present(count, false);
+  for (const State state : states) present[state] = true;
+  for (State state = 0, next = 0; next < states.size(); ++state) {
+    states[next] = state;
+    next += present[state] ? 1 : 0;
+  }
+}
+
 Buffer<Action> first_actions(const Transitions& transitions) {
   return tabulate(transitions.state_count(),
                   [&](State state) { return transitions.terminal(state) ? no_action : Action{0}; });

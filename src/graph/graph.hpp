@@ -59,6 +59,9 @@ class Graph : public Transitions {
   Buffer<State> owners_;
 };
 
+/// Sorts different states, all below `count`; in linear time if they are a fair part of those.
+void sort_states(std::span<State> states, State count);
+
 /// Action 0 wherever there is one.
 Buffer<Action> first_actions(const Transitions& transitions);
 

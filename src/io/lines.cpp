@@ -10,8 +10,7 @@ Lines::Lines(const std::string& path, Empty empty) : input_(path) {
   finished_ = !input_.next_member();
   if (!refill() && empty == Empty::refused) bellmax::fail("{}: the file is empty", path);
   if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-  const bool only_returns =
-      rest_.find('\n') == std::string_view::npos && rest_.find('\r') < rest_.size() - 1;
+  const bool only_returns = rest_.find('\n') == nowhere && rest_.find('\r') < rest_.size() - 1;
   line_end_ = only_returns ? '\r' : '\n';
 }
 
@@ -19,7 +18,7 @@ bool Lines::refill() {
   if (finished_) return false;
   const std::span<const char> block = input_.take();
   rest_ = {block.data(), block.size()};
-  if (rest_.find('\0') != std::string_view::npos) {
+  if (rest_.find('\0') != nowhere) {
     bellmax::fail("{}: this is not UTF-8 text; if it is UTF-16, save it as UTF-8", path());
   }
   finished_ = rest_.empty();
@@ -32,13 +31,13 @@ bool Lines::refill() {
 bool Lines::next() {
   if (std::exchange(staying_, false)) return true;
   std::size_t end = rest_.find(line_end_);
-  if (end != std::string_view::npos) [[likely]] {
+  if (end != nowhere) [[likely]] {
     line_ = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);
   } else {
     constexpr std::size_t longest = 1'000'000'000;
     joined_ = rest_;
-    while (end == std::string_view::npos && refill()) {
+    while (end == nowhere && refill()) {
       end = rest_.find(line_end_);
       joined_ += take_until(rest_, line_end_);
       if (joined_.size() > longest) fail("the next line is longer than {} bytes", longest);

@@ -18,7 +18,7 @@ struct Header {
 // What follows 'key': in the header's dictionary.
 std::string_view value_of(const Input& input, std::string_view dictionary, std::string_view key) {
   const std::size_t at = dictionary.find(key);
-  if (at == std::string_view::npos) fail("{}: the array's header has no {}", input.place(), key);
+  if (at == nowhere) fail("{}: the array's header has no {}", input.place(), key);
   dictionary.remove_prefix(at);
   take_until(dictionary, ':');
   return trim(dictionary);

@@ -5,8 +5,6 @@
 namespace bellmax {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 // Letters and digits only, and nothing from a bracket on: "Reward (EUR)" gives "reward".
 std::string plain_heading(std::string_view heading) {
   std::string plain = lowercase(heading.substr(0, heading.find_first_of("([")));

@@ -5,8 +5,6 @@
 namespace bellmax {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
   for (std::size_t at = text.find(from); at != nowhere; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);

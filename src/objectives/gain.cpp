@@ -168,7 +168,7 @@ Gain GainSolver::solve(State component, const Tolerance& tolerance) {
   const std::span<const State> group = components_.groups[component];
   if (group.size() == 1) return solve_single(group[0]);
   Buffer<State> members(group);
-  std::sort(members.begin(), members.end());
+  sort_states(members, problem_.model().state_count());
   const auto count = static_cast<State>(members.size());
   const Transitions& whole = problem_.model();
   parallel_for(count, [&](State i) { local_[members[i]] = i; });

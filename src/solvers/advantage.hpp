@@ -20,9 +20,10 @@ struct Rough {
 };
 
 /// As reward - (1 - discount) v[s] + discount * sum_t P[c,t] (v[t] - v[s]). The error follows the
-/// differences between values and not the values, and a self-loop adds none at all.
-inline Rough advantage(const Equation& equation, const double* values, State state, Choice choice,
-                       double reward) {
+/// differences between values and not the values, and a self-loop adds none at all. It leaves room
+/// for the rounding of `value + error` and `value - error`.
+[[gnu::always_inline]] inline Rough advantage(const Equation& equation, const double* values,
+                                              State state, Choice choice, double reward) {
   const Transitions& model = equation.transitions;
   const double own = values[state];
   double sum = 0;

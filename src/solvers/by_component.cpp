@@ -6,6 +6,7 @@
 #include "graph/extract.hpp"
 #include "graph/reachability.hpp"
 #include "solvers/direct.hpp"
+#include "solvers/ordering.hpp"
 #include "solvers/race.hpp"
 #include "solvers/sweeper.hpp"
 
@@ -82,7 +83,12 @@ class ByComponent final : public Method {
         work += 10 + 2 * static_cast<double>(model_.rows(members[0]).size());
         if (work < work_between_checks) continue;
       } else {
-        if (!part_) open(members);
+        if (!part_) {
+          open(members);
+          // Having paid for the part, go far enough to see how it does.
+          until = larger(until,
+                         run_.work() + 8.0 * static_cast<double>(part_->model.successors.size()));
+        }
         const Outcome outcome = part_->method->advance(goal, until);
         if (outcome.verdict == Verdict::paused) return outcome;
         if (outcome.verdict == Verdict::reached) iterated_ = true;
@@ -107,14 +113,19 @@ class ByComponent final : public Method {
     for (const Choice choice : model_.choices(state)) {
       double sum = 0;
       double away = 0;
+      bool loops = false;
       for (const Offset i : model_.row(choice)) {
-        if (model_.successors[i] == state) continue;
+        if (model_.successors[i] == state) [[unlikely]] {
+          loops = true;
+          continue;
+        }
         sum += model_.probabilities[i] * values_[model_.successors[i]];
         away += model_.probabilities[i];
       }
-      best = larger(best, without_self_loop(rewards_[choice], equation_.discount, sum, away));
+      best = larger(best, loops ? without_self_loop(rewards_[choice], equation_.discount, sum, away)
+                                : rewards_[choice] + equation_.discount * sum);
     }
-    if (std::isfinite(best)) values_[state] = best;
+    values_[state] = best;
   }
 
   void open(std::span<const State> members) {
@@ -130,10 +141,12 @@ class ByComponent final : public Method {
     Part& part = *part_;
     const auto count = static_cast<State>(members.size());
     if (local_.empty()) local_ = Buffer<State>(model_.state_count(), no_state);
-    if (fresh && !small) order_from_exits(part.members);
-    parallel_for(count, [&](State i) { local_[part.members[i]] = i; });
+    number(part.members);
     if (fresh) build(part, small);
-    part.rewards = tabulate(part.model.origin.size(), [&](std::size_t choice) {
+    part.rewards = tabulate(static_cast<Choice>(part.model.origin.size()), [&](Choice choice) {
+      const std::span<const State> inside = part.model.transitions().successors_of(choice);
+      if (std::ranges::find(inside, count) == inside.end())
+        return rewards_[part.model.origin[choice]];
       double outside = 0;
       for (const Offset i : model_.row(part.model.origin[choice])) {
         const State next = model_.successors[i];
@@ -150,6 +163,8 @@ class ByComponent final : public Method {
 
   void build(Part& part, bool small) {
     const auto count = static_cast<State>(part.members.size());
+    const bool in_layers = !small && !nearly_acyclic(part.members);
+    if (in_layers) order_from_exits(part.members);
     part.model = extract(
         model_, count + 1,
         [&](State i, const auto& take) {
@@ -159,22 +174,46 @@ class ByComponent final : public Method {
         [&](State next) { return std::min(local_[next], count); });
     Equation equation = equation_;
     equation.transitions = part.model.transitions();
-    if (small) {
+    if (small || is_banded(equation.transitions)) {
       part.method = make_direct(equation, run_);
       return;
     }
     const auto size = static_cast<double>(equation.transitions.size());
     part.method = std::make_unique<Race>(
-        std::vector<Race::Entry>{{make_ordered_gauss_seidel(equation, run_), 16 * size, false},
-                                 {make_direct(equation, run_), 30 * size + 200.0 * count, true}},
+        std::vector<Race::Entry>{
+            {make_ordered_gauss_seidel(equation, run_, in_layers), 30 * size, false},
+            {make_direct(equation, run_), 40 * size + 200.0 * count, true}},
         count + 1, run_);
+  }
+
+  void number(std::span<const State> members) {
+    parallel_for(static_cast<State>(members.size()), [&](State i) { local_[members[i]] = i; });
+  }
+
+  // Whether, in the order in which the search left them, few transitions lead to later members,
+  // and these close long cycles. Short steps back are the mark of layers.
+  [[nodiscard]] bool nearly_acyclic(std::span<const State> members) const {
+    const std::size_t stride = 1 + members.size() / 1024;
+    double all = 0;
+    double against = 0;
+    std::size_t farthest = 0;
+    for (std::size_t i = 0; i < members.size(); i += stride) {
+      for (const Offset edge : model_.rows(members[i])) {
+        const State next = local_[model_.successors[edge]];
+        all += model_.probabilities[edge];
+        if (next <= i || next == no_state) continue;
+        against += model_.probabilities[edge];
+        farthest = std::max(farthest, next - i);
+      }
+    }
+    return against < 0.25 * all && (against < 0.02 * all || farthest > members.size() / 64);
   }
 
   // Value flows in from the exits or, where there are none, from the best rewards.
   void order_from_exits(Buffer<State>& members) {
-    std::sort(members.begin(), members.end());
+    sort_states(members, model_.state_count());
     const auto count = static_cast<State>(members.size());
-    parallel_for(count, [&](State i) { local_[members[i]] = i; });
+    number(members);
     const auto best_reward = tabulate(count, [&](State i) {
       double best = -infinity;
       for (const Choice choice : model_.choices(members[i])) best = larger(best, rewards_[choice]);
@@ -202,6 +241,7 @@ class ByComponent final : public Method {
       }
     }
     members = std::move(order);
+    number(members);
   }
 
   void collect(Part& part) {

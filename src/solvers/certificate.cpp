@@ -80,9 +80,10 @@ Bracket bracket(const Equation& equation, const RoughRewards& rewards,
     bool best_serves = false;
     for (const Choice choice : model.choices(state)) {
       const Rough gain = rewards.advantage(equation, values.data(), state, choice);
-      const double drop = -advantage(equation, weights.data(), state, choice, 0).upper();
-      sides.above.demand(drop, gain.upper());
-      const double sure_gain = gain.lower();
+      const Rough rise = advantage(equation, weights.data(), state, choice, 0);
+      const double drop = -(rise.value + rise.error);
+      sides.above.demand(drop, gain.value + gain.error);
+      const double sure_gain = gain.value - gain.error;
       const bool serves = drop > 0 || (drop == 0 && sure_gain >= 0);
       if (serves == best_serves ? sure_gain > best_gain : serves) {
         policy[state] = model.action(state, choice);

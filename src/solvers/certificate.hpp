@@ -26,7 +26,7 @@ struct RoughRewards {
   [[nodiscard]] Rough advantage(const Equation& equation, const double* v, State state,
                                 Choice choice) const {
     Rough result = bellmax::advantage(equation, v, state, choice, values[choice]);
-    if (!errors.empty()) result.error = add_up(result.error, errors[choice]);
+    if (!errors.empty()) result.error = (result.error + errors[choice]) * (1 + 4 * roundoff);
     return result;
   }
 };

@@ -18,33 +18,28 @@ class Direct final : public Method {
     values_ = guess.empty() ? Buffer<double>(model().state_count(), 0.0) : Buffer<double>(guess);
     policy_ = first_actions(model());
     evaluated_ = false;
-    idle_rounds_ = 0;
+    idle_rounds_ = rounds_ = 0;
+    credit_ = 0;
     improve(Pass::look);
   }
 
+  // An evaluation that is cut off is lost, so short turns are saved up for one that may succeed.
   Outcome advance(const Goal& /*goal*/, double until) override {
-    constexpr int patience = 3;
-    for (;;) {
-      if (evaluated_ && !improve(Pass::look)) return {Verdict::stalled};
-      Buffer<double> before = values_;
-      if (evaluated_) {
-        improve(Pass::backward);
-        improve(Pass::forward);
-      }
-      const Elimination::Result result = evaluate(until);
-      if (result == Elimination::Result::too_costly) {
-        evaluated_ = false;
-        return {Verdict::paused};
-      }
-      if (result == Elimination::Result::endless) {
-        values_ = std::move(before);
-        return {Verdict::stalled};
-      }
-      // Rounding can make tied actions look better in turn.
-      if (evaluated_ && !rose_from(before) && ++idle_rounds_ == patience) return {Verdict::stalled};
-      evaluated_ = true;
-      if (run_.stopped() || run_.work() >= until) return {Verdict::paused};
+    credit_ = larger(credit_, 0) + larger(until - run_.work(), 0);
+    while (credit_ >= least_attempt_ && !run_.stopped()) {
+      const double before = run_.work();
+      const double allowed = larger(credit_, 16 * round_work_);
+      const Round result = round(before + allowed);
+      const double spent = run_.work() - before;
+      credit_ -= spent;
+      if (result == Round::last) return {Verdict::stalled};
+      round_work_ = result == Round::done ? spent : 0;
+      least_attempt_ =
+          result == Round::done ? 0 : 3 * (allowed < infinity ? larger(allowed, spent) : spent);
+      if (result == Round::too_costly) break;
     }
+    // Policy iteration seldom needs many more rounds than it has had.
+    return {Verdict::paused, round_work_ > 0 ? round_work_ * larger(6, rounds_) : infinity};
   }
 
   void read(std::span<double> values) override { parallel_copy<double>(values_, values); }
@@ -53,7 +48,31 @@ class Direct final : public Method {
   // The two in-place passes carry an improvement along a corridor in one round.
   enum class Pass : std::uint8_t { look, forward, backward };
 
+  enum class Round : std::uint8_t { done, last, too_costly };
+
   [[nodiscard]] const Transitions& model() const { return equation_.transitions; }
+
+  Round round(double until) {
+    constexpr int patience = 3;
+    constexpr int plain_rounds = 3;
+    if (evaluated_ && !improve(Pass::look)) return Round::last;
+    Buffer<double> before = values_;
+    if (evaluated_ && rounds_ >= plain_rounds) {
+      improve(Pass::backward);
+      improve(Pass::forward);
+    }
+    const Elimination::Result result = evaluate(until);
+    const bool had_values = std::exchange(evaluated_, result == Elimination::Result::solved);
+    if (result == Elimination::Result::too_costly) return Round::too_costly;
+    if (result == Elimination::Result::endless) {
+      values_ = std::move(before);
+      return Round::last;
+    }
+    ++rounds_;
+    // Rounding can make tied actions look better in turn.
+    return had_values && !rose_from(before) && ++idle_rounds_ == patience ? Round::last
+                                                                          : Round::done;
+  }
 
   Elimination::Result evaluate(double until) {
     const auto result = elimination_.evaluate(policy_, rewards_, values_, until);
@@ -75,6 +94,7 @@ class Direct final : public Method {
     const auto worth = [&](Choice choice) {
       return advantage(equation_, values_.data(), state, choice, rewards_[choice]);
     };
+    if (!in_place && model().choices(state).size() == 1) return false;
     const Choice held = model().choice(state, policy_[state]);
     Choice best = held;
     Rough gain = worth(held);
@@ -139,7 +159,11 @@ class Direct final : public Method {
   Buffer<double> values_;
   Buffer<Action> policy_;
   bool evaluated_ = false;  // the values are the policy's
+  int rounds_ = 0;
   int idle_rounds_ = 0;
+  double credit_ = 0;
+  double least_attempt_ = 0;
+  double round_work_ = 0;  // of the last round, if it succeeded
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "solvers/ordering.hpp"
+#include "support/parallel.hpp"
 
 namespace bellmax {
 namespace {
@@ -102,7 +103,7 @@ inline Offset Elimination::eliminate_one(State position, Choice choice, double r
 Elimination::Result Elimination::eliminate(std::span<const Action> policy,
                                            std::span<const double> rewards, double until) {
   const Transitions& model = equation_.transitions;
-  const Offset most_entries = 8'000'000 + model.size();
+  const Offset most_entries = banded_ ? ~Offset{0} : 8'000'000 + model.size();
   constexpr double work_between_checks = 1e5;
   rows_.resize(model.state_count());
   weights_.resize(model.state_count(), absent);
@@ -150,14 +151,20 @@ Elimination::Result Elimination::evaluate(std::span<const Action> policy,
   const double chain_size =
       states + static_cast<double>(model.size()) * states / larger(model.choice_count(), states);
   Result result = Result::too_costly;
-  if (!by_degree_) {
+  if (order_.empty() && is_banded(model)) {
+    order_ = position_ = tabulate(model.state_count(), [](State state) { return state; });
+    banded_ = true;
+  }
+  if (banded_) {
+    result = eliminate(policy, rewards, infinity);
+  } else if (!by_degree_) {
     order_by_search(policy);
     run_.spend(Algorithm::policy_iteration, work_per_state * states);
-    const double patience = run_.work() + 1e6 + 60 * chain_size;
+    const double patience = run_.work() + 1e5 + 30 * chain_size;
     result = eliminate(policy, rewards, smaller(until, patience));
     by_degree_ = result == Result::too_costly && run_.work() > patience;
   }
-  if (const double ordering_work = 400 * chain_size;
+  if (const double ordering_work = 200 * chain_size;
       by_degree_ && run_.work() + 2 * ordering_work < until && can_order_by_degree(chain_size)) {
     order_by_degree(policy);
     run_.spend(Algorithm::policy_iteration, ordering_work);

@@ -47,6 +47,7 @@ class Elimination {
 
   Equation equation_;
   Run& run_;
+  bool banded_ = false;
   bool by_degree_ = false;  // the search order has proven too costly
   Buffer<State> order_;
   Buffer<State> position_;

@@ -1,5 +1,6 @@
 #include "solvers/ordering.hpp"
 
+#include <atomic>
 #include <vector>
 
 #include <Eigen/OrderingMethods>
@@ -8,6 +9,19 @@
 #include "support/parallel.hpp"
 
 namespace bellmax {
+
+bool is_banded(const Transitions& model) {
+  constexpr State width = 12;
+  std::atomic<bool> banded = true;
+  parallel_for(model.state_count(), [&](State state) {
+    if (!banded.load(std::memory_order_relaxed)) return;
+    for (const Offset i : model.rows(state)) {
+      const State next = model.successors[i];
+      if (next - state + width > 2 * width && !model.terminal(next)) banded = false;
+    }
+  });
+  return banded;
+}
 
 Buffer<State> minimum_degree_order(const Transitions& model, std::span<const Action> policy) {
   std::vector<Eigen::Triplet<float>> edges;

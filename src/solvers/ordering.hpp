@@ -7,6 +7,10 @@
 
 namespace bellmax {
 
+/// Whether each transition leads to a state with a nearby number, or to a terminal one. Elimination
+/// in that order then costs about as much as a few sweeps.
+bool is_banded(const Transitions& model);
+
 /// The ordering works on 32-bit indices, in several times the chain's size.
 constexpr bool can_order_by_degree(double chain_size) { return chain_size < 1e8; }
 

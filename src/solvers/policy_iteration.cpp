@@ -1,4 +1,4 @@
-#include <cmath>
+#include <algorithm>
 
 #include "solvers/elimination.hpp"
 #include "solvers/sweeper.hpp"
@@ -13,11 +13,11 @@ class PolicySweeper : public Sweeper {
 
  protected:
   /// Brings the values closer to those of the last backup's policy.
-  virtual void evaluate(const Goal& goal, double residual) = 0;
+  virtual void evaluate(const Goal& goal, const Change& backup) = 0;
 
   void begin(std::span<const double> guess) override {
     Sweeper::begin(guess);
-    residual_.reset();
+    backup_.reset();
   }
 
   void sweep_policy(const Goal& goal, double residual, double most) {
@@ -35,13 +35,11 @@ class PolicySweeper : public Sweeper {
     // Plain backups always converge, so they take a growing share while there is no progress.
     constexpr int patience = 4;
     const int setbacks = equation().discount < 1 && equation().step == 1 ? 0 : pace().setbacks();
-    if (residual_) evaluate(goal, *residual_);
-    const Change change = sweep(Sweep::backup, goal, 1 + setbacks / patience).last;
-    residual_ = goal.residual(change);
-    return change;
+    if (backup_) evaluate(goal, *backup_);
+    return backup_.emplace(sweep(Sweep::backup, goal, 1 + setbacks / patience).last);
   }
 
-  std::optional<double> residual_;  // of the last backup
+  std::optional<Change> backup_;
 };
 
 class ModifiedPolicyIteration final : public PolicySweeper {
@@ -51,10 +49,12 @@ class ModifiedPolicyIteration final : public PolicySweeper {
 
  private:
   // Evaluate for a few times what the backup cost, unless the policy is soon worn out.
-  void evaluate(const Goal& goal, double residual) override {
-    const Transitions& model = equation().transitions;
-    const double actions = model.choice_count() / larger(model.state_count(), 1);
-    sweep_policy(goal, residual / 30, smaller(4 + 4 * actions, 200));
+  void evaluate(const Goal& goal, const Change& backup) override {
+    const double per_backup =
+        cost(Sweep::policy) > 0 ? cost(Sweep::backup) / cost(Sweep::policy) : 1;
+    const double count =
+        std::clamp(smaller(8 * per_backup, 4.0 + static_cast<double>(sweep_count())), 8.0, 200.0);
+    sweep_policy(goal, goal.residual(backup) / 30, count);
   }
 };
 
@@ -66,7 +66,7 @@ class PolicyIteration final : public PolicySweeper {
  private:
   // Exactly where elimination is cheap; otherwise by sweeps. Their number is capped, since the
   // policy may be worth -inf.
-  void evaluate(const Goal& goal, double residual) override {
+  void evaluate(const Goal& goal, const Change& backup) override {
     constexpr double backups_worth = 30;
     if (elimination_fits_) {
       Buffer<Action> policy(equation().transitions.state_count());
@@ -77,7 +77,7 @@ class PolicyIteration final : public PolicySweeper {
       if (result == Elimination::Result::solved) return backend().set_values(values);
       elimination_fits_ = result != Elimination::Result::too_costly;
     }
-    sweep_policy(goal, residual * 1e-4, 100 + static_cast<double>(sweep_count()) / 4);
+    sweep_policy(goal, goal.residual(backup) * 1e-4, 100 + static_cast<double>(sweep_count()) / 4);
   }
 
   Elimination elimination_;

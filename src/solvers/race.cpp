@@ -25,13 +25,14 @@ void Race::launch(Runner& runner) {
 }
 
 Race::Turn Race::next_turn() const {
-  constexpr double share = 1.0 / 6;
-  constexpr double trust = 24;  // an estimate counts up to this many times the work behind it
   const Runner& leader = runners_[leader_];
-  const double at_stake = leader.spent + smaller(leader.remaining, trust * leader.spent);
+  // An estimate counts only up to a few times the work behind it, unless it looks hopeless.
+  const bool hopeless = leader.remaining > 8 * leader.spent;
+  const double at_stake = leader.spent + smaller(leader.remaining, 2 * leader.spent);
   for (std::size_t i = 0; i < runners_.size(); ++i) {
     const Runner& other = runners_[i];
-    const double turn = share * smaller(at_stake, leader.remaining / share / 2) - other.spent;
+    const double share = other.remaining < infinity ? 0.03 : (hopeless ? 0.3 : 0.08);
+    const double turn = smaller(share * at_stake, leader.remaining / 4) - other.spent;
     if (i != leader_ && turn >= larger(other.entry.least_turn, other.spent)) return {i, turn};
   }
   return {leader_, larger(leader.entry.least_turn, leader.spent / 2)};
@@ -44,13 +45,19 @@ Outcome Race::advance(const Goal& goal, double until) {
     const double before = run_.work();
     if (!runner.started) launch(runner);
     const Outcome outcome = runner.entry.method->advance(goal, smaller(until, before + work));
-    runner.spent += run_.work() - before;
+    // A turn counts in full even if the method only saved it up.
+    runner.spent += larger(run_.work() - before, smaller(work, until - before));
     runner.remaining = outcome.remaining;
     if (outcome.verdict != Verdict::paused) {
       leader_ = index;
       return outcome;
     }
     if (runner.remaining < runners_[leader_].remaining) leader_ = index;
+    // The first entry can always go on.
+    if (runners_[leader_].remaining == infinity && runners_[leader_].entry.takes_over) {
+      if (!runners_[0].started) launch(runners_[0]);
+      leader_ = 0;
+    }
     if (run_.stopped() || run_.work() >= until) {
       return {Verdict::paused, runners_[leader_].remaining};
     }

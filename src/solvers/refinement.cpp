@@ -26,7 +26,8 @@ class Refinement {
         answer_(answer),
         rewards_{rewards, {}},
         goal_{tolerance.with_limit(tolerance.limit * first_margin), equation.row_error()},
-        policy_(model_.state_count()) {}
+        policy_(model_.state_count()),
+        has_lower_(equation.discount < 1) {}
 
   void solve(std::span<const double> guess) {
     constexpr int most_bases = 3;
@@ -38,8 +39,11 @@ class Refinement {
       const bool stalled = approach(rewards_.values, goal_, infinity, values_) == Verdict::stalled;
       publish_values();
       if (run_.stop_reason()) run_.grant_grace(smaller((run_.work() - started) / 8, 1e9));
-      if (!weights_.empty()) prove();
-      if (excess_ > 1) find_weights(run_.work() + 2 * (run_.work() - started) + 200 * pass_work());
+      if (bases == 0 && !searched_) guess_weights();
+      const bool proven = !weights_.empty() && prove();
+      if (excess_ > 1 && (searched_ || !proven || stalled)) {
+        find_weights(run_.work() + 2 * (run_.work() - started) + 200 * pass_work());
+      }
       if (excess_ <= 1 || run_.stop_reason()) return;
       if (stalled || goal_.tolerance.limit < roundoff * 1e-6) {
         answer_.at_precision_limit = bases++ == most_bases;
@@ -81,34 +85,40 @@ class Refinement {
     });
     check_overflow({0, 0, 0, largest});
     largest_ = largest;
+    per_share_ = 1 / tolerance_.scale(largest, largest);
   }
 
   // A state's share of the tolerance, as a fraction of the largest share.
   [[nodiscard]] double share(State state) const {
-    const double most = tolerance_.scale(largest_, largest_);
-    return most == 0 ? 1 : larger(tolerance_.scale(answer_.value[state], largest_) / most, 1e-300);
+    return per_share_ == infinity
+               ? 1
+               : larger(tolerance_.scale(answer_.value[state], largest_) * per_share_, 1e-300);
   }
 
   // Returns whether both sides are proven.
   bool prove() {
     const Bracket found = bracket(equation_, rewards_, values_, weights_, policy_);
     run_.spend(Algorithm::automatic, 2 * pass_work());
-    const auto lower = [&](State s) {
-      return add_down(base(s), add_down(values_[s], -radius(found.below, weights_[s])));
+    const auto bound = [&](State s, double multiple, double side) {
+      const double far = add_up(side * values_[s], radius(multiple, weights_[s]));
+      return side * (base_.empty() ? far : add_up(side * base_[s], far));
     };
     // A lower bound goes with its policy, so two of them cannot be mixed.
+    const auto widest = [&](const auto& lower) {
+      return parallel_max(model_.state_count(),
+                          [&](State s) { return (answer_.value[s] - lower(s)) / share(s); });
+    };
     const bool take_lower =
         found.below < infinity &&
-        parallel_max(
-            model_.state_count(), [&](State s) { return gap(s, lower(s)); }) <=
-            parallel_max(model_.state_count(), [&](State s) { return gap(s, answer_.lower[s]); });
-    if (take_lower || !has_lower()) answer_.policy = policy_;
+        (!has_lower_ || widest([&](State s) { return bound(s, found.below, -1); }) <=
+                            widest([&](State s) { return answer_.lower[s]; }));
+    if (take_lower || !has_lower_) answer_.policy.swap(policy_);
+    has_lower_ = has_lower_ || take_lower;
     parallel_for(model_.state_count(), [&](State s) {
       if (model_.terminal(s)) return;
-      const double upper = add_up(base(s), add_up(values_[s], radius(found.above, weights_[s])));
-      answer_.upper[s] = smaller(answer_.upper[s], upper);
-      if (take_lower) answer_.lower[s] = lower(s);
-      answer_.value[s] = std::clamp(base(s) + values_[s], answer_.lower[s], answer_.upper[s]);
+      answer_.upper[s] = smaller(answer_.upper[s], bound(s, found.above, 1));
+      if (take_lower) answer_.lower[s] = bound(s, found.below, -1);
+      answer_.value[s] = smaller(larger(base(s) + values_[s], answer_.lower[s]), answer_.upper[s]);
     });
     const Accuracy accuracy = accuracy_of(answer_, tolerance_);
     run_.note_bound(accuracy.largest_error);
@@ -116,12 +126,23 @@ class Refinement {
     return found.below < infinity && found.above < infinity;
   }
 
-  [[nodiscard]] double gap(State state, double lower) const {
-    return (answer_.value[state] - lower) / share(state);
-  }
-
-  [[nodiscard]] bool has_lower() const {
-    return std::find(answer_.lower.begin(), answer_.lower.end(), -infinity) == answer_.lower.end();
+  // Where every step costs, or every step pays, the values themselves tell how far the end is.
+  void guess_weights() {
+    const auto all_steps_have = [&](double sign) {
+      return parallel_max(model_.choice_count(), [&](Choice choice) {
+               const auto ends = [&](State next) { return model_.terminal(next); };
+               return sign * given_rewards_[choice] <= 0 &&
+                      std::ranges::none_of(model_.successors_of(choice), ends);
+             }) == 0;
+    };
+    const double first = given_rewards_.empty() ? 0 : given_rewards_[given_rewards_.size() / 2];
+    if (first == 0 || !all_steps_have(first)) return;
+    const double sign = first > 0 ? 1 : -1;
+    const double offset =
+        2 * parallel_max(model_.state_count(), [&](State s) { return -sign * values_[s]; });
+    weights_ = tabulate(model_.state_count(), [&](State s) {
+      return model_.terminal(s) ? 0 : offset + sign * values_[s];
+    });
   }
 
   // The weights are the largest expected sum of shares, where a choice that trails the best pays
@@ -155,10 +176,9 @@ class Refinement {
 
   void find_weights(double until) {
     weight_rewards_ = rewards_for_weights();
-    const double floor =
-        1 / parallel_max(model_.state_count(), [&](State s) { return 1 / share(s); });
+    const double floor = larger(tolerance_.scale(0, largest_) * smaller(per_share_, 1e300), 1e-300);
     // Starting from 0, every good choice gains. The pessimistic start is for values.
-    if (weights_.empty()) weights_ = Buffer<double>(model_.state_count(), 0.0);
+    if (!std::exchange(searched_, true)) weights_ = Buffer<double>(model_.state_count(), 0.0);
     for (;;) {
       const Goal goal{{weight_limit_, floor, false}, equation_.row_error()};
       const Verdict verdict = approach(weight_rewards_, goal, until, weights_);
@@ -194,10 +214,13 @@ class Refinement {
   Goal goal_;
   Buffer<double> values_;
   double largest_ = 0;
+  double per_share_ = 0;
   Buffer<double> weight_rewards_;
   Buffer<double> weights_;
+  bool searched_ = false;  // for the weights, which are otherwise a guess
   double weight_limit_ = 1e-3;
   Buffer<Action> policy_;
+  bool has_lower_;  // with a discount, the uniform bound came first
   double excess_ = infinity;
 };
 

@@ -2,6 +2,8 @@
 
 #include "solvers/by_component.hpp"
 #include "solvers/direct.hpp"
+#include "solvers/ordering.hpp"
+#include "support/parallel.hpp"
 
 namespace bellmax {
 namespace {
@@ -21,19 +23,37 @@ std::unique_ptr<Sweeper> make_sweeper(const Equation& equation, Run& run) {
   }
 }
 
+bool has_goal(const Transitions& model) {
+  return parallel_max(model.state_count(), [&](State state) {
+           const auto [first, last] = model.rows(state);
+           return std::ranges::all_of(model.successors.subspan(first, last - first),
+                                      [&](State next) { return next == state; });
+         }) > 0;
+}
+
 std::vector<Race::Entry> entries(const Equation& equation, Run& run,
                                  const std::shared_ptr<Sweeper>& sweeper) {
   if (run.options().algorithm != Algorithm::automatic) return {{sweeper, infinity, false}};
   const auto size = static_cast<double>(equation.transitions.size());
   const double states = equation.transitions.state_count();
   const Race::Entry sweeps{sweeper, 4 * size + 10 * states, false};
-  const Race::Entry direct{make_direct(equation, run), 10 * size + 200 * states, true};
-  if (equation.step < 1) return states <= 48 ? std::vector{direct} : std::vector{sweeps, direct};
-  const Race::Entry parts{make_by_component(equation, run), 1e5 + 60 * size, false};
-  // A discount bounds what sweeps can cost, and they need no preparation. Without one, the graph
-  // has been walked anyway, and most of it is often free of cycles.
-  if (equation.discount < 1 && states > 48) return {sweeps, parts};
-  return {parts, sweeps};
+  const bool banded = is_banded(equation.transitions);
+  const Race::Entry direct{make_direct(equation, run), banded ? 5 * size : 10 * size + 200 * states,
+                           true};
+  if (equation.step < 1)
+    return states <= 48 || banded ? std::vector{direct} : std::vector{sweeps, direct};
+  if (banded)
+    return equation.discount == 1 || states <= 48 ? std::vector{direct}
+                                                  : std::vector{sweeps, direct};
+  // Without a discount the graph has been walked anyway, and most of it is often free of cycles.
+  if (equation.discount == 1 || states <= 48)
+    return {{make_by_component(equation, run), infinity, false}};
+  // A discount bounds what sweeps can cost, and they need no preparation. Ordering the states
+  // does, and is a better bet where there is a goal to order them by.
+  const double preparation = 1e5 + 40 * size + 60 * states;
+  return {sweeps,
+          {make_by_component(equation, run),
+           has_goal(equation.transitions) ? preparation / 6 : preparation, false}};
 }
 
 }  // namespace

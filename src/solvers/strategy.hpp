@@ -11,7 +11,7 @@ namespace bellmax {
 struct Strategy {
   Strategy(const Equation& equation, Run& run);
 
-  /// Sweeps the whole equation on the device. It is one of the race's entries.
+  /// Sweeps the whole equation on the device. It may be one of the race's entries.
   std::shared_ptr<Sweeper> sweeper;
   Race race;
 };

@@ -41,7 +41,8 @@ Sweeps Sweeper::sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<
   if (last_backup_ && goal.extrapolate && equation_.step == 1) {
     run_.note_bound(goal.extrapolation_error(done.last));
   }
-  run_.spend(algorithm_, done.work, kind == Sweep::policy ? 0 : done.count,
+  run_.spend(algorithm_, done.work,
+             kind != Sweep::policy && range.size() == model.state_count() ? done.count : 0,
              count * static_cast<double>(model.size()) * smaller(1, states / larger(of, 1)));
   return done;
 }

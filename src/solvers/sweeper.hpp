@@ -65,8 +65,10 @@ void check_overflow(const Change& change);
 
 std::unique_ptr<Sweeper> make_value_iteration(const Equation& equation, Run& run);
 std::unique_ptr<Sweeper> make_gauss_seidel(const Equation& equation, Run& run);
-/// Gauss-Seidel for states that are numbered outward from the goal.
-std::unique_ptr<Sweeper> make_ordered_gauss_seidel(const Equation& equation, Run& run);
+/// Gauss-Seidel for states that mostly lead to lower numbers. With `in_layers`, they are numbered
+/// by their distance from the goal.
+std::unique_ptr<Sweeper> make_ordered_gauss_seidel(const Equation& equation, Run& run,
+                                                   bool in_layers);
 std::unique_ptr<Sweeper> make_policy_iteration(const Equation& equation, Run& run);
 std::unique_ptr<Sweeper> make_modified_policy_iteration(const Equation& equation, Run& run);
 

@@ -80,6 +80,11 @@ std::string format_bytes(double bytes) {
   return fmt::format("{:.3g} {}", bytes, units[unit]);
 }
 
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+}
+
 void require_memory(double bytes, std::string_view purpose) {
   constexpr double worth_asking = 64e6;
   if (bytes < worth_asking) return;

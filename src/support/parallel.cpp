@@ -1,78 +1,127 @@
 #include "support/parallel.hpp"
 
-#include <omp.h>
-
+#include <algorithm>
 #include <atomic>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <numeric>
 #include <vector>
 
 #include <fmt/core.h>
+#include <tbb/global_control.h>
+#include <tbb/info.h>
+#include <tbb/task_arena.h>
+#include <tbb/task_group.h>
 
 #include <bellmax/error.hpp>
 #include <bellmax/solve.hpp>
 
+// On TBB and not OpenMP, whose barriers wait for every thread: with one core busy elsewhere,
+// that made short sweeps five times slower than a single thread.
 namespace bellmax {
+namespace {
 
-int thread_count() { return omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+constexpr int most_threads = 1024;
+thread_local int wanted_threads = 0;
+thread_local bool in_task = false;
 
-void set_threads(int threads) {
-  constexpr int most = 1024;
-  if (threads < 0 || threads > most) {
-    throw InputError(
-        fmt::format("the number of threads must lie in [0, {}], not {}", most, threads));
-  }
-  omp_set_num_threads(threads == 0 ? omp_get_num_procs() : threads);
+tbb::task_arena& arena_of(int threads) {
+  static const tbb::global_control room(tbb::global_control::max_allowed_parallelism, most_threads);
+  static std::mutex lock;
+  static std::map<int, tbb::task_arena> arenas;
+  const std::lock_guard guard(lock);
+  return arenas.try_emplace(threads, threads).first->second;
 }
 
-ThreadLimit::ThreadLimit(int threads) : previous_(omp_get_max_threads()) {
-  if (threads != 0) set_threads(threads);
-}
-
-ThreadLimit::~ThreadLimit() { omp_set_num_threads(previous_); }
-
-void run_tasks(std::size_t count, void (*call)(const void*, std::size_t), const void* task) {
-  if (count <= 1 || thread_count() == 1) {
-    for (std::size_t i = 0; i < count; ++i) call(task, i);
-    return;
-  }
-  std::atomic<std::size_t> first_failed = count;
-  std::exception_ptr failure;
-  std::mutex failure_lock;
-  const auto attempt = [&](std::size_t i) {
-    if (i > first_failed.load(std::memory_order_relaxed)) return;
-    try {
-      call(task, i);
-    } catch (...) {
-      const std::lock_guard guard(failure_lock);
-      if (i < first_failed) {
-        first_failed = i;
-        failure = std::current_exception();
-      }
+// Each thread has a share of neighbouring tasks, which keeps its cache and the hardware
+// prefetchers useful. Having done its own, it helps with the others'.
+class Batch {
+ public:
+  Batch(std::size_t count, std::size_t threads, void (*call)(const void*, std::size_t),
+        const void* task)
+      : call_(call), task_(task), shares_(threads), first_failed_(count) {
+    for (std::size_t t = 0; t < threads; ++t) {
+      shares_[t].next = count * t / threads;
+      shares_[t].last = count * (t + 1) / threads;
     }
-  };
-  // Each thread has a share of neighbouring tasks, which keeps the hardware prefetchers going.
-  // Having done its own, it helps with the others'.
+  }
+
+  void work(std::size_t own) {
+    in_task = true;
+    for (std::size_t t = own; t < own + shares_.size(); ++t) {
+      Share& share = shares_[t % shares_.size()];
+      for (std::size_t i = share.next++; i < share.last; i = share.next++) attempt(i);
+    }
+    in_task = false;
+  }
+
+  void rethrow() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
   struct alignas(64) Share {
     std::atomic<std::size_t> next;
     std::size_t last;
   };
-  const std::size_t threads = std::min<std::size_t>(thread_count(), count);
-  std::vector<Share> shares(threads);
-  for (std::size_t t = 0; t < threads; ++t) {
-    shares[t].next = count * t / threads;
-    shares[t].last = count * (t + 1) / threads;
-  }
-#pragma omp parallel
-  {
-    const auto own = static_cast<std::size_t>(omp_get_thread_num());
-    for (std::size_t t = own; t < own + threads && own < threads; ++t) {
-      Share& share = shares[t % threads];
-      for (std::size_t i = share.next++; i < share.last; i = share.next++) attempt(i);
+
+  void attempt(std::size_t i) {
+    if (i > first_failed_.load(std::memory_order_relaxed)) return;
+    try {
+      call_(task_, i);
+    } catch (...) {
+      const std::lock_guard guard(lock_);
+      if (i > first_failed_) return;
+      first_failed_ = i;
+      failure_ = std::current_exception();
     }
   }
-  if (failure) std::rethrow_exception(failure);
+
+  void (*call_)(const void*, std::size_t);
+  const void* task_;
+  std::vector<Share> shares_;
+  std::atomic<std::size_t> first_failed_;
+  std::exception_ptr failure_;
+  std::mutex lock_;
+};
+
+}  // namespace
+
+int thread_count() {
+  static const int cores = tbb::info::default_concurrency();
+  if (in_task) return 1;
+  return wanted_threads == 0 ? cores : wanted_threads;
+}
+
+void set_threads(int threads) {
+  if (threads < 0 || threads > most_threads) {
+    throw InputError(
+        fmt::format("the number of threads must lie in [0, {}], not {}", most_threads, threads));
+  }
+  wanted_threads = threads;
+}
+
+ThreadLimit::ThreadLimit(int threads) : previous_(wanted_threads) {
+  if (threads != 0) set_threads(threads);
+}
+
+ThreadLimit::~ThreadLimit() { wanted_threads = previous_; }
+
+void run_tasks(std::size_t count, void (*call)(const void*, std::size_t), const void* task) {
+  const std::size_t threads = count <= 1 ? 1 : std::min<std::size_t>(thread_count(), count);
+  if (threads == 1) {
+    for (std::size_t i = 0; i < count; ++i) call(task, i);
+    return;
+  }
+  Batch batch(count, threads, call, task);
+  arena_of(thread_count()).execute([&] {
+    const auto work = [&] { batch.work(tbb::this_task_arena::current_thread_index()); };
+    tbb::task_group helpers;
+    for (std::size_t t = 1; t < threads; ++t) helpers.run(work);
+    helpers.run_and_wait(work);
+  });
+  batch.rethrow();
 }
 
 void counts_to_offsets(std::span<std::uint64_t> offsets) {

@@ -18,6 +18,8 @@ template <class... Args>
   throw InputError(fmt::format(message, std::forward<Args>(args)...));
 }
 
+inline constexpr std::size_t nowhere = std::string_view::npos;
+
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 

@@ -52,6 +52,7 @@ class CpuBackend final : public Backend {
         model_(equation.transitions),
         scattered_(is_scattered(model_)),
         blocks_(make_blocks(model_)),
+        all_blocks_(tabulate(blocks_.size(), [](std::size_t i) { return i; })),
         results_(blocks_.size()),
         values_(model_.state_count()),
         next_(model_.state_count()),
@@ -72,26 +73,43 @@ class CpuBackend final : public Backend {
   void get_values(std::span<double> values) override { parallel_copy<double>(values_, values); }
   void get_policy(std::span<Action> policy) override { parallel_copy<Action>(policy_, policy); }
 
+  [[nodiscard]] bool keeps_to_ranges() const override { return true; }
+
   Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) override {
+    if (kind == Sweep::policy) return follow(goal, limit);
     Sweeps done;
-    for (bool ended = false; !ended;) {
-      ended = ++done.count >= limit;
-      if (kind == Sweep::forward || kind == Sweep::backward) {
-        relax(kind, goal, range, done);
+    do {
+      if (kind == Sweep::backup) {
+        jacobi(kind, all_blocks_, &goal, done);
       } else {
-        // Measuring costs as much as a short row does, and a few policy sweeps too many do no harm.
-        const bool measured = ended || kind == Sweep::backup || done.count % 4 == 0 ||
-                              equation_.step < 1 || layout().tracks_values();
-        jacobi(kind, goal, measured, done);
-        if (!measured) continue;
+        relax(kind, goal, range, done);
       }
-      ended = ended || goal.ends(done.last);
-    }
+    } while (++done.count < limit && !goal.ends(done.last));
     return done;
   }
 
  private:
   static constexpr double least_parallel_work = 1e4;
+
+  Sweeps follow(const Goal& goal, std::int64_t limit) {
+    const bool plain = equation_.step == 1 && !layout().tracks_values();
+    const std::vector<std::size_t> core =
+        plain && limit > 2 ? layout().core(policy_.data()) : std::vector<std::size_t>{};
+    Sweeps done;
+    while (++done.count < limit) {
+      // Measuring costs as much as a short row does, and a few sweeps too many do no harm.
+      const bool measured = !plain || done.count % 8 == 0;
+      jacobi(Sweep::policy, core.empty() ? std::span<const std::size_t>(all_blocks_) : core,
+             measured ? &goal : nullptr, done);
+      if (!measured || !goal.ends(done.last)) continue;
+      if (core.empty()) return done;
+      break;
+    }
+    // The blocks that were left out would show the change of the whole batch.
+    const bool partial = !core.empty() && done.count >= 8;
+    jacobi(Sweep::policy, all_blocks_, partial ? nullptr : &goal, done);
+    return done;
+  }
 
   Layout& layout() {
     if (!layout_) layout_ = make_stencil_layout(equation_, blocks_);
@@ -118,42 +136,45 @@ class CpuBackend final : public Backend {
     return work;
   }
 
-  void jacobi(Sweep kind, const Goal& goal, bool measured, Sweeps& done) {
+  // Measures the change only if there is a goal.
+  void jacobi(Sweep kind, std::span<const std::size_t> blocks, const Goal* goal, Sweeps& done) {
     const Pass pass{model_,       rewards_.data(), equation_.discount, values_.data(),
                     next_.data(), policy_.data(),  scattered_};
     const bool from_zero = std::exchange(all_zero_, false) && kind == Sweep::backup;
     layout_ready_ = layout_ready_ && !from_zero;
     Layout& plan = layout();
     if (!from_zero) plan.prepare(kind);
-    const auto visit = [&](std::size_t block) {
-      const Indices<State> states = blocks_[block];
-      BlockResult& result = results_[block];
+    const auto visit = [&](std::size_t i) {
+      const Indices<State> states = blocks_[blocks[i]];
+      BlockResult& result = results_[i];
       result.work = from_zero               ? take_best_rewards(pass, states)
-                    : kind == Sweep::backup ? plan.backup(pass, block)
-                                            : plan.follow(pass, block);
-      if (!measured) return;
+                    : kind == Sweep::backup ? plan.backup(pass, blocks[i])
+                                            : plan.follow(pass, blocks[i]);
+      if (goal == nullptr) return;
       result.change = kernels_.measure(pass.in + states.first, pass.out + states.first,
-                                       states.size(), goal.tolerance.floor);
+                                       states.size(), goal->tolerance.floor);
       result.work += 0.5 * states.size();
       if (equation_.step == 1) return;
       for (const State s : states)
         pass.out[s] = pass.in[s] + equation_.step * (pass.out[s] - pass.in[s]);
     };
-    double& last_work = last_work_[static_cast<std::size_t>(kind)];
-    const bool parallel = last_work >= least_parallel_work;
-    parallel_for(blocks_.size(), visit, parallel ? 1 : blocks_.size());
-    done.last = {};
-    last_work = 0;
-    for (const BlockResult& result : results_) {
-      done.last.merge(result.change);
-      last_work += result.work;
+    const auto count = static_cast<double>(blocks.size());
+    double& block_work = block_work_[static_cast<std::size_t>(kind)];
+    const bool parallel = block_work * count >= least_parallel_work;
+    parallel_for(blocks.size(), visit, parallel ? 1 : blocks.size());
+    Change change;
+    double work = 0;
+    for (const BlockResult& result : std::span(results_).first(blocks.size())) {
+      change.merge(result.change);
+      work += result.work;
     }
-    done.work +=
-        100 + last_work / (parallel ? std::min<double>(thread_count(), blocks_.size()) : 1);
+    block_work = work / count;
+    done.work += 100 + work / (parallel ? smaller(thread_count(), count) : 1);
+    if (goal != nullptr) done.last = change;
     values_.swap(next_);
     mirrored_ = false;
-    const Change moved = damped(done.last);
-    plan.values_changed(measured ? &moved : nullptr);
+    change = damped(change);
+    plan.values_changed(goal != nullptr ? &change : nullptr);
   }
 
   // Bounds on what the values themselves did, where they take only part of each step.
@@ -211,8 +232,9 @@ class CpuBackend final : public Backend {
   Transitions model_;
   bool scattered_;
   Blocks blocks_;
+  Buffer<std::size_t> all_blocks_;
   std::vector<BlockResult> results_;
-  std::array<double, 2> last_work_{infinity, infinity};  // of a backup and a policy sweep
+  std::array<double, 2> block_work_{infinity, infinity};  // of a backup and a policy sweep
   std::unique_ptr<Layout> layout_;
   bool layout_ready_ = false;
   std::span<const double> rewards_;

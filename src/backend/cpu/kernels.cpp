@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#define HWY_IS_DEBUG_BUILD 0
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -370,9 +372,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bellmax::cpu {
 
-HWY_EXPORT(table);
-
-const Kernels& kernels() { return *HWY_DYNAMIC_DISPATCH(table)(); }
+// Highway's own dispatch lives in a shared library that spends milliseconds on loading.
+const Kernels& kernels() {
+#if HWY_TARGETS & HWY_AVX3
+  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512vl"))
+    return *N_AVX3::table();
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi2"))
+    return *N_AVX2::table();
+#endif
+  return *HWY_STATIC_DISPATCH(table)();
+}
 
 }  // namespace bellmax::cpu
 #endif

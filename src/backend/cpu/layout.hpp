@@ -26,6 +26,9 @@ class Layout {
   [[nodiscard]] virtual bool tracks_values() const { return false; }
   /// Before each sweep.
   virtual void prepare(Sweep /*kind*/) {}
+  /// The blocks that the policy's rows lead into, if they are few. The others can wait for the
+  /// last of a batch of policy sweeps.
+  virtual std::vector<std::size_t> core(const Action* /*policy*/) { return {}; }
   virtual double backup(const Pass& pass, std::size_t block) = 0;
   virtual double follow(const Pass& pass, std::size_t block) = 0;
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "backend/cpu/layout.hpp"
@@ -34,6 +35,17 @@ bool continues(const Transitions& model, State first, State state) {
                                     length * sizeof(double)) == 0;
 }
 
+// The first state from `first` on, up to `limit`, with another action.
+State end_of_run(const Action* policy, State first, State limit) {
+  constexpr State leap = 32;
+  State last = first + 1;
+  while (last + leap <= limit &&
+         std::memcmp(policy + last - 1, policy + last, leap * sizeof(Action)) == 0)
+    last += leap;
+  while (last < limit && policy[last] == policy[first]) ++last;
+  return last;
+}
+
 struct Pieces {
   std::vector<Stencil> stencils;
   std::vector<Indices<State>> irregular;
@@ -58,8 +70,11 @@ Pieces find_pieces(const Transitions& model, Indices<State> block) {
 
 class StencilLayout final : public Layout {
  public:
-  StencilLayout(const Transitions& model, std::vector<Pieces> pieces)
-      : model_(model), pieces_(std::move(pieces)), by_action_(model.choice_count()) {}
+  StencilLayout(const Transitions& model, const Blocks& blocks, std::vector<Pieces> pieces)
+      : model_(model),
+        blocks_(blocks),
+        pieces_(std::move(pieces)),
+        by_action_(model.choice_count()) {}
 
   void reset(const double* rewards) override {
     parallel_tasks(pieces_.size(), [&](std::size_t block) {
@@ -73,6 +88,26 @@ class StencilLayout final : public Layout {
         }
       }
     });
+  }
+
+  std::vector<std::size_t> core(const Action* policy) override {
+    constexpr std::size_t least_blocks = 64;
+    if (blocks_.size() < least_blocks) return {};
+    std::vector<std::atomic<bool>> entered(blocks_.size());
+    parallel_tasks(blocks_.size(), [&](std::size_t block) {
+      for_each_destination(policy, pieces_[block], [&](State first, State count) {
+        auto at = std::ranges::upper_bound(blocks_, first, {}, &Indices<State>::last);
+        for (; at != blocks_.end() && at->first < first + count; ++at) {
+          std::atomic<bool>& mark = entered[at - blocks_.begin()];
+          if (!mark) mark = true;
+        }
+      });
+    });
+    std::vector<std::size_t> blocks;
+    for (std::size_t block = 0; block < entered.size(); ++block) {
+      if (entered[block]) blocks.push_back(block);
+    }
+    return 2 * blocks.size() < blocks_.size() ? blocks : std::vector<std::size_t>{};
   }
 
   double backup(const Pass& pass, std::size_t block) override {
@@ -115,11 +150,32 @@ class StencilLayout final : public Layout {
     return pass;
   }
 
+  // Calls `visit(first, count)` for ranges that hold every state whose value the policy reads.
+  template <class Visit>
+  void for_each_destination(const Action* policy, Pieces& pieces, const Visit& visit) const {
+    if (pieces.strips.empty()) cut_strips(policy, pieces);
+    for (const Strip& strip : pieces.strips) {
+      const auto own = model_.successors_of(model_.choice(strip.states.first, strip.action));
+      const auto last = model_.successors_of(model_.choice(strip.states.last - 1, strip.action));
+      for (std::size_t j = 0; j < own.size(); ++j) visit(own[j], last[j] - own[j] + 1);
+    }
+    for (const Indices<State> states : pieces.irregular) {
+      for (const State state : states) {
+        if (model_.terminal(state)) {
+          visit(state, 1);
+          continue;
+        }
+        for (const State next : model_.successors_of(model_.choice(state, policy[state])))
+          visit(next, 1);
+      }
+    }
+  }
+
   static void cut_strips(const Action* policy, Pieces& pieces) {
     for (const Stencil stencil : pieces.stencils) {
       for (State first = stencil.states.first, last = 0; first < stencil.states.last;
            first = last) {
-        for (last = first + 1; last < stencil.states.last && policy[last] == policy[first];) ++last;
+        last = end_of_run(policy, first, stencil.states.last);
         pieces.strips.push_back({stencil, {first, last}, policy[first]});
       }
     }
@@ -127,6 +183,7 @@ class StencilLayout final : public Layout {
 
   const Kernels& kernels_ = kernels();
   Transitions model_;
+  const Blocks& blocks_;
   std::vector<Pieces> pieces_;
   Buffer<double> by_action_;
 };
@@ -150,7 +207,7 @@ std::unique_ptr<Layout> make_stencil_layout(const Equation& equation, const Bloc
   Offset covered = 0;
   for (const Pieces& part : pieces) covered += part.covered;
   if (2 * covered < model.size()) return nullptr;
-  return std::make_unique<StencilLayout>(model, std::move(pieces));
+  return std::make_unique<StencilLayout>(model, blocks, std::move(pieces));
 }
 
 }  // namespace bellmax::cpu

@@ -100,8 +100,7 @@ ModelData read_named(const std::string& path) {
 std::uint32_t read_index(Table& table, std::size_t column, std::string_view what) {
   std::string_view text = table.text(column);
   if (const std::size_t mark = text.find(".0");
-      mark != std::string_view::npos &&
-      text.find_first_not_of('0', mark + 1) == std::string_view::npos) {
+      mark != nowhere && text.find_first_not_of('0', mark + 1) == nowhere) {
     text = text.substr(0, mark);
   }
   return static_cast<std::uint32_t>(table.lines().index(text, max_states, what));

@@ -96,7 +96,7 @@ class DrnReader {
   // Takes "[1, 2.5]" from `rest`, and calls `use(position, reward)`.
   template <class Use>
   void read_rewards(std::string_view& rest, const Use& use) {
-    if (rest.find(']') == std::string_view::npos) lines_.fail("a ']' is missing");
+    if (rest.find(']') == nowhere) lines_.fail("a ']' is missing");
     rest.remove_prefix(1);
     std::string_view list = take_until(rest, ']');
     for (std::size_t position = 0; !trim(list).empty(); ++position) {

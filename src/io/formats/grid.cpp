@@ -10,8 +10,6 @@
 namespace bellmax {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 // A wall is a '#' too, so a comment needs a word in it.
 bool is_comment(std::string_view line) {
   const auto letters = [](char a, char b) {

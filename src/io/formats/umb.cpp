@@ -158,6 +158,11 @@ class UmbReader {
     }
     for (std::size_t i = 0; i < index_.rewards.size(); ++i) {
       const UmbIndex::Annotation& reward = index_.rewards[i];
+      if (reward.detailed) {
+        plan_reals(fmt::format("{}{}/branches/values.bin", UmbIndex::own_folder, reward.id),
+                   index_.branches, {}, reward_parts_[i][2]);
+        continue;
+      }
       for (const std::string& entity : reward.applies_to) {
         const std::size_t kind = entity == "states" ? 0 : (entity == "choices" ? 1 : 2);
         if (kind == 2 && entity != "branches")
@@ -169,7 +174,7 @@ class UmbReader {
     }
     const std::string own(UmbIndex::own_folder);
     if (index_.has_state_names)
-      plan_strings(own + "state-name/states/", index_.states, state_names_);
+      plan_strings(std::string(UmbIndex::names_folder), index_.states, state_names_);
     if (index_.has_start) plan_reals(own + "start/states/values.bin", index_.states, {}, start_);
     if (index_.has_terminals) plan_set(own + "terminal/states/values.bin", terminal_);
     if (index_.grid_rows > 0)
@@ -182,7 +187,8 @@ class UmbReader {
       const bool needed = name == "branch-to-probability.bin" ||
                           (name == "branch-to-target.bin" && index_.states > 1) ||
                           (name == "state-is-initial.bin" && index_.initial_states > 0) ||
-                          (name.starts_with(UmbIndex::own_folder));
+                          name.starts_with(UmbIndex::own_folder) ||
+                          name.starts_with(UmbIndex::names_folder);
       if (needed && !member.seen) fail("{}: {} is missing", path_, name);
     }
     const auto one_each = [](Buffer<Offset>& offsets, std::uint64_t count) {

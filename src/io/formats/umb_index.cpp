@@ -81,7 +81,8 @@ void read_additions(const Json& json, UmbIndex& index, const std::string& path) 
   if (member(parameters, "unnamed-reward") == true && !index.rewards.empty())
     index.rewards[0].name.clear();
   const Json& own = member(member(json, "annotations"), "bellmax");
-  index.has_state_names = own.contains("state-name");
+  index.has_state_names = member(parameters, "state-names") == true;
+  for (UmbIndex::Annotation& reward : index.rewards) reward.detailed = own.contains(reward.id);
   index.has_start = own.contains("start");
   index.has_terminals = own.contains("terminal");
 }
@@ -143,12 +144,14 @@ std::string UmbIndex::to_json() const {
   for (const Annotation& reward : rewards) {
     Json& entry = json["annotations"]["rewards"][reward.id];
     entry = {{"applies-to", reward.applies_to}, {"type", typed("double", 64)}};
+    if (reward.detailed) {
+      json["annotations"]["bellmax"][reward.id] = {{"applies-to", {"branches"}},
+                                                   {"type", typed("double", 64)}};
+    }
     if (!reward.name.empty()) entry["alias"] = reward.name;
     if (reward.name.empty() && rewards.size() == 1) parameters["unnamed-reward"] = true;
   }
-  if (has_state_names) {
-    (json["annotations"]["bellmax"]["state-name"] = of_states("string", 64))["#strings"] = states;
-  }
+  if (has_state_names) parameters["state-names"] = true;
   if (has_start) json["annotations"]["bellmax"]["start"] = of_states("double", 64);
   if (has_terminals) json["annotations"]["bellmax"]["terminal"] = of_states("bool", 1);
   if (grid_rows > 0) {

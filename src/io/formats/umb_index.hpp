@@ -22,6 +22,9 @@ struct UmbIndex {
     std::string name;
     NumberType type;
     std::vector<std::string> applies_to;
+    /// The own annotation of the same id holds the rewards per transition, which Storm cannot
+    /// read; this one holds their means.
+    bool detailed = false;
   };
 
   std::uint64_t states = 0;
@@ -36,11 +39,13 @@ struct UmbIndex {
 
   // The project's own additions: `file-data.parameters`, and the annotations in `own_folder`.
   static constexpr std::string_view own_folder = "annotations/bellmax/";
+  /// Not an annotation, since Storm refuses those that hold strings.
+  static constexpr std::string_view names_folder = "bellmax/state-names/";
   std::optional<double> discount;
   std::optional<Direction> direction = Direction::maximize;
   std::uint32_t grid_rows = 0;  ///< If positive, `cell` gives each state's place.
   std::uint32_t grid_columns = 0;
-  bool has_state_names = false;  ///< In `state-name`.
+  bool has_state_names = false;  ///< In `names_folder`.
   bool has_start = false;        ///< `start` gives each state's start probability.
   bool has_terminals = false;    ///< `terminal` marks the states whose one choice is only padding.
 

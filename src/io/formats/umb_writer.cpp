@@ -51,7 +51,8 @@ class UmbWriter {
       index_.rewards.push_back({id_of(index_.rewards.size(), data_.rewards.size()),
                                 reward.name,
                                 {},
-                                {reward.per_transition.empty() ? "choices" : "branches"}});
+                                {"choices"},
+                                !reward.per_transition.empty()});
     }
     index_.discount = data_.discount;
     index_.direction = data_.direction;
@@ -156,23 +157,19 @@ class UmbWriter {
     }
     for (std::size_t i = 0; i < data_.rewards.size(); ++i) {
       const Reward& reward = data_.rewards[i];
-      const std::string name = fmt::format("annotations/rewards/{}/{}/values.bin",
-                                           index_.rewards[i].id, index_.rewards[i].applies_to[0]);
-      if (reward.per_transition.empty()) {
-        write_choices(name, reward.per_choice);
-      } else {
-        write_branches<double>(name, reward.per_transition, [](State) { return 0.0; });
-      }
+      const std::string& id = index_.rewards[i].id;
+      write_choices("annotations/rewards/" + id + "/choices/values.bin", reward.per_choice);
+      if (reward.per_transition.empty()) continue;
+      write_branches<double>(fmt::format("{}{}/branches/values.bin", UmbIndex::own_folder, id),
+                             reward.per_transition, [](State) { return 0.0; });
     }
   }
 
   void write_additions() {
     const std::string own(UmbIndex::own_folder);
     if (index_.has_terminals) write_set(own + "terminal/states/values.bin", terminal_);
-    if (index_.has_state_names) {
-      write_states<std::uint64_t>(own + "state-name/states/values.bin", [](State s) { return s; });
-      write_strings(own + "state-name/states/", data_.state_names);
-    }
+    if (index_.has_state_names)
+      write_strings(std::string(UmbIndex::names_folder), data_.state_names);
     if (index_.has_start) {
       Buffer<double> chances(index_.states, 0.0);
       for (const StartState& start : data_.start) chances[start.state] += start.probability;

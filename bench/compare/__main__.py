@@ -1,0 +1,58 @@
+"""Runs bellmax beside other solvers on the same models. See docs/performance.md."""
+
+import argparse
+import json
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from . import discounted, reachability, report
+from .timing import Comparison, Setup
+
+SUITES = {
+    "families": discounted.families,
+    "untuned": discounted.untuned,
+    "headline": discounted.headline,
+    "qvbs": reachability.qvbs,
+    "large": reachability.large,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    parser.add_argument("--only", default="", help="only the models with this in their name")
+    parser.add_argument(
+        "--models", type=Path, help="a folder whose .npz files replace the families"
+    )
+    parser.add_argument("--corpus", type=Path, help="a folder with qvbs/ and expected.tsv")
+    parser.add_argument("--patience", type=float, default=60, help="seconds a peer's run may take")
+    parser.add_argument("--program", type=Path, default=Path("build/bellmax"))
+    parser.add_argument("--output", type=Path, default=Path("build/compare"))
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"unknown suite: {', '.join(unknown)}")
+
+    options.output.mkdir(parents=True, exist_ok=True)
+    results: dict[str, list[Comparison]] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        setup = Setup(
+            options.program,
+            Path(scratch),
+            options.patience,
+            options.only,
+            options.models,
+            options.corpus,
+        )
+        for suite in options.suites or SUITES:
+            for comparison in SUITES[suite](setup):
+                print(report.row(comparison), flush=True)
+                results.setdefault(suite, []).append(comparison)
+    runs = {suite: [asdict(item) for item in items] for suite, items in results.items()}
+    (options.output / "compare.json").write_text(json.dumps(report.versions() | runs, indent=1))
+    (options.output / "compare.md").write_text(report.tables(results))
+    report.chart(results, options.output / "compare.svg")
+    print(f"\n{report.tables(results)}\nWritten to {options.output}")
+
+
+main()

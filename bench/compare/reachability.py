@@ -1,0 +1,126 @@
+"""Reach probabilities and expected rewards, against Storm."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import stormpy
+
+from .timing import Comparison, Setup, Timing, Vector, best_of, race
+
+SOUND = ["TOPOLOGICAL", "OPTIMISTIC_VALUE_ITERATION", "SOUND_VALUE_ITERATION", "INTERVAL_ITERATION"]
+UNSOUND = "Storm's default"
+
+
+class Question(NamedTuple):
+    direction: str
+    target: str
+    reward: str | None = None  # None for a probability
+
+    def formula(self) -> str:
+        operator = "P" if self.reward is None else f'R{{"{self.reward}"}}' if self.reward else "R"
+        return f"{operator}{self.direction}=? [F {re.sub(r'[A-Za-z0-9_]+', quoted, self.target)}]"
+
+    def options(self) -> list[str]:
+        objective = "reach" if self.reward is None else "reach-reward"
+        options = [f"--{self.direction}imize", "--objective", objective, "--target", self.target]
+        return options + (["--reward", self.reward] if self.reward else [])
+
+
+def quoted(label: re.Match[str]) -> str:
+    return f'"{label[0]}"'
+
+
+def compare(setup: Setup, name: str, path: Path, model: Any, question: Question) -> Comparison:
+    _, truth = setup.solve(path, *question.options(), "--tolerance", 1e-8)
+    finite = np.isfinite(truth)
+    formula = stormpy.parse_properties(question.formula())[0]
+
+    def error_of(values: Vector) -> float:
+        gap = np.abs(values[finite] - truth[finite]) / np.maximum(np.abs(truth[finite]), 1e-300)
+        return float(gap.max(initial=0))
+
+    def load(method: str | None) -> Callable[[], Callable[[], Vector]]:
+        environment = (
+            stormpy.environments.sound() if method else stormpy.environments.default(model)
+        )
+        if method:
+            environment.solver().min_max().method = getattr(
+                stormpy.environments.MinMaxMethod, method
+            )
+
+        def solve() -> Callable[[], Vector]:
+            result = stormpy.model_checking(model, formula, environment=environment)
+            return lambda: np.array([float(value) for value in result.get_value_vector()])
+
+        return solve
+
+    seconds, values = best_of(lambda: setup.solve(path, *question.options()))
+    kind = "P" if question.reward is None else f"R {question.reward}".strip()
+    result = Comparison(
+        f"{name}, {question.direction} {kind}", Timing("bellmax", "auto", seconds, error_of(values))
+    )
+    methods = [(method.lower().replace("_", " "), partial(load, method)) for method in SOUND]
+    result.peers = race("Storm", methods, error_of, 1.05e-6, setup.patience)
+    default = race(UNSOUND, [("unsound", partial(load, None))], error_of, np.inf, setup.patience)[0]
+    default.counts = False
+    result.peers.append(default)
+    return result
+
+
+def qvbs(setup: Setup) -> Iterator[Comparison]:
+    if setup.corpus is None:
+        return
+    with open(setup.corpus / "expected.tsv", encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["file"][:5] == "qvbs/"]
+    for row in rows:
+        name = Path(row["file"]).name.split(".")[0]
+        if setup.only not in name:
+            continue
+        path = setup.scratch / "model.umb"
+        setup.bellmax("convert", setup.corpus / row["file"], "--output", path)
+        reward = row["reward"] if row["objective"] == "reach-reward" else None
+        question = Question(row["direction"], row["target"], reward)
+        yield compare(setup, name, path, stormpy.build_model_from_umb(path), question)
+
+
+# stormpy's own example programs, with constants that give each over a million states.
+LARGE = {
+    "firewire": (
+        "mdp/firewire.nm",
+        {"delay": 120, "fast": 0.5},
+        [Question("max", "elected", "time")],
+    ),
+    "csma": (
+        "mdp/csma2_2.nm",
+        {"sigma": 9, "lambda": 4000},
+        [Question("min", "all_delivered", "time")],
+    ),
+    "wlan": (
+        "mdp/wlan0_collide.nm",
+        {"COL": 6, "TRANS_TIME_MAX": 1500},
+        [Question("max", "sixCollisions")],
+    ),
+    "brp": ("dtmc/brp.pm", {"N": 12000, "MAX": 6}, [Question("max", "target")]),
+    "nand": ("dtmc/nand-5-2.pm", {"N": 40, "K": 1}, [Question("max", "target")]),
+}
+
+
+def large(setup: Setup) -> Iterator[Comparison]:
+    examples = Path(stormpy.__file__).parent / "examples/files"
+    for name, (source, constants, questions) in LARGE.items():
+        if setup.only not in name:
+            continue
+        text = re.sub(r"^dtmc", "mdp", (examples / source).read_text(), flags=re.M)
+        for constant, value in constants.items():
+            text = re.sub(rf"(const \w+ {constant})\b[^;]*", rf"\1 = {value}", text)
+        (setup.scratch / "program.nm").write_text(text)
+        model = stormpy.build_model(stormpy.parse_prism_program(setup.scratch / "program.nm"))
+        path = setup.scratch / "model.umb"
+        stormpy.io.export_to_umb(model, path)
+        for question in questions:
+            yield compare(setup, f"{name} ({model.nr_states / 1e6:.1f} M)", path, model, question)

@@ -1,0 +1,30 @@
+find_package(GTest REQUIRED)
+
+# The suite that every device must pass.
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp solver/*.cpp)
+add_library(bellmax_solver_tests OBJECT ${sources})
+target_include_directories(bellmax_solver_tests PUBLIC .)
+target_compile_definitions(bellmax_solver_tests PRIVATE BELLMAX_REPOSITORY="${PROJECT_SOURCE_DIR}")
+target_compile_options(bellmax_solver_tests PUBLIC -O1)
+target_link_libraries(bellmax_solver_tests PUBLIC bellmax_io GTest::gmock_main)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(bellmax_tests ${sources})
+target_link_libraries(bellmax_tests PRIVATE bellmax_solver_tests bellmax)
+add_test(NAME library COMMAND bellmax_tests --gtest_brief=1)
+
+# The emulator needs the toolkit's headers, but not its compiler.
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND)
+  add_subdirectory(emulator)
+else()
+  message(STATUS "No CUDA toolkit: the kernels will not be tested")
+endif()
+
+add_library(bellmax_fuzz_targets OBJECT EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
+target_compile_definitions(bellmax_fuzz_targets PRIVATE BELLMAX_REPOSITORY="${PROJECT_SOURCE_DIR}")
+target_link_libraries(bellmax_fuzz_targets PUBLIC bellmax_io)
+if(BELLMAX_SANITIZE MATCHES fuzzer)
+  add_executable(bellmax_fuzz)
+  target_link_libraries(bellmax_fuzz PRIVATE bellmax_fuzz_targets bellmax -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,37 @@
+find_package(Boost REQUIRED COMPONENTS context)
+
+add_library(bellmax_scheduler OBJECT scheduler.cpp)
+target_compile_options(bellmax_scheduler PRIVATE -fno-sanitize=all)
+target_include_directories(bellmax_scheduler SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(bellmax_scheduler PUBLIC Boost::context)
+find_path(BELLMAX_CCCL_DIR thrust/version.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl REQUIRED)
+
+# The very same .cu sources, as one C++ file.
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cu)
+list(TRANSFORM kernels REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n")
+list(JOIN kernels "" kernels)
+file(CONFIGURE OUTPUT kernels.cpp CONTENT "${kernels}")
+
+function(bellmax_emulated_program name)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp runtime.cpp emulator_test.cpp)
+  target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/kernels)
+  target_include_directories(${name} SYSTEM PRIVATE ${BELLMAX_CCCL_DIR})
+  target_compile_definitions(${name} PRIVATE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)
+  # Thrust binds references to null when it picks a policy.
+  target_compile_options(${name} PRIVATE -Wno-unknown-pragmas -fno-sanitize=null)
+  target_link_libraries(${name} PRIVATE bellmax_solver_tests bellmax_scheduler)
+endfunction()
+
+bellmax_emulated_program(bellmax_emulated_tests)
+add_test(NAME emulated_cuda COMMAND bellmax_emulated_tests --gtest_brief=1)
+
+# Only the kernels are instrumented.
+if(BELLMAX_RACE_TESTS)
+  bellmax_emulated_program(bellmax_race_tests)
+  target_compile_options(bellmax_race_tests PRIVATE -fsanitize=thread -g1)
+  target_link_options(bellmax_race_tests PRIVATE -fsanitize=thread)
+  set(race_tests bellmax_race_tests --gtest_brief=1)
+  add_test(NAME races_within_blocks COMMAND ${race_tests} --gtest_filter=Emulator.*:*Backends*)
+  add_test(NAME races_between_blocks COMMAND ${race_tests} --gtest_filter=EmulatorBlocks.*:*Backends*)
+  set_tests_properties(races_between_blocks PROPERTIES ENVIRONMENT BELLMAX_EMULATE_BLOCK_RACES=1)
+endif()

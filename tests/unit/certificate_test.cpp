@@ -1,0 +1,136 @@
+#include <gtest/gtest.h>
+
+#include <bellmax/generators.hpp>
+#include <bellmax/verify.hpp>
+
+#include "solver/promise.hpp"
+#include "solvers/certificate.hpp"
+#include "support/models.hpp"
+#include "support/random.hpp"
+
+namespace bellmax::test {
+namespace {
+
+__extension__ using Quad = __float128;
+
+TEST(Rounding, DirectedSumsEncloseTheExactOne) {
+  EXPECT_EQ(add_up(1, 1e-30), std::nextafter(1.0, 2));
+  EXPECT_EQ(add_down(1, 1e-30), 1);
+  EXPECT_EQ(add_down(1, -1e-30), std::nextafter(1.0, 0));
+  EXPECT_EQ(add_up(-1, 1e-30), std::nextafter(-1.0, 0));
+  EXPECT_EQ(add_up(0.5, 0.25), 0.75);
+  EXPECT_EQ(add_up(infinity, 1), infinity);
+}
+
+// Rewards are chosen so that almost everything cancels, and rounding is all that is left.
+TEST(Certificate, AdvantagesEncloseTheExactOnes) {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    const Model model = shaped_model(seed % 2 == 0 ? Shape::short_rows : Shape::long_rows, 6, seed);
+    const Equation equation{model.transitions(), seed % 3 == 0 ? 1 : 0.3};
+    Random random(seed, 5);
+    std::vector<double> values(6);
+    for (double& value : values) value = (seed % 5 == 0 ? 1e9 : 0) + 100 * random.uniform();
+    Quad sum = 0;
+    Quad mass = 0;
+    for (const Offset i : equation.transitions.row(0)) {
+      mass += equation.transitions.probabilities[i];
+      sum += static_cast<Quad>(equation.transitions.probabilities[i]) *
+             values[equation.transitions.successors[i]];
+    }
+    const Quad drift = equation.discount * sum / mass - values[0];
+    const double reward = -static_cast<double>(drift);
+    for (const Rough found : {advantage(equation, values.data(), 0, 0, reward),
+                              precise_advantage(equation, values.data(), 0, 0, reward)}) {
+      ASSERT_TRUE(found.lower() <= reward + drift + 1e-24 &&
+                  reward + drift - 1e-24 <= found.upper())
+          << seed;
+    }
+    ASSERT_LT(precise_advantage(equation, values.data(), 0, 0, reward).error, 1e-18);
+  }
+}
+
+TEST(Certificate, AnyValuesAndWeightsGiveTrueBounds) {
+  int proven = 0;
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+    const Model model = shaped_model(Shape::short_rows, 4, seed);
+    const Query query{seed % 2 == 0 ? Objective::total : Objective::discounted, Direction::maximize,
+                      seed % 2 == 0 ? 1 : 0.8};
+    const Values truth = optimise_exactly(model, query).values;
+    Random random(seed, 6);
+    std::vector<double> values(4);
+    std::vector<double> weights(4);
+    for (State s = 0; s < 3; ++s) {
+      values[s] = static_cast<double>(truth[s]) + 0.01 * (random.uniform() - 0.5);
+      weights[s] = 1 + 0.5 * random.uniform();
+    }
+    std::vector<Action> policy(4);
+    const Bracket found =
+        bracket({model.transitions(), query.discount}, {model.data().rewards[0].per_choice, {}},
+                values, weights, policy);
+    const Values worth = evaluate_exactly(model, policy, query);
+    for (State s = 0; s < 3; ++s) {
+      ASSERT_GE(values[s] + radius(found.above, weights[s]), truth[s] - 1e-15) << seed;
+      ASSERT_LE(values[s] - radius(found.below, weights[s]), worth[s] + 1e-15) << seed;
+    }
+    proven += found.above < infinity && found.below < infinity ? 1 : 0;
+  }
+  EXPECT_GT(proven, 100);
+}
+
+TEST(Certificate, BoundsHoldAtTheLimitOfPrecision) {
+  for (const double discount : {0.9, 0.999999, 0.9999999999}) {
+    for (const Algorithm algorithm : {Algorithm::automatic, Algorithm::policy_iteration}) {
+      const Solution solution = solve(
+          model_of({{{0.1, {{0, 0.3}, {1, 0.7}}}}, {{0.1, {{0, 0.9}, {1, 0.1}}}}}),
+          {.discount = discount}, {.tolerance = 1e-30, .algorithm = algorithm, .time_limit = 5});
+      const Quad truth = 0.1 / (1 - static_cast<Quad>(discount));
+      EXPECT_EQ(solution.status, Status::precision_limit);
+      EXPECT_TRUE(solution.lower[0] <= truth && truth <= solution.upper[0]) << discount;
+      EXPECT_LT(solution.error_bound, 1e-14 * solution.values[0]);
+    }
+  }
+}
+
+TEST(Certificate, ALongHorizonAllowsForItsRounding) {
+  for (const std::int64_t steps : {200LL, 1'000'000'000LL}) {
+    const Solution solution = solve(model_of({{{0.1, {{0, 1}}}}}), {.horizon = steps});
+    const Quad truth = static_cast<Quad>(0.1) * steps;
+    EXPECT_EQ(solution.status, Status::converged);
+    EXPECT_TRUE(solution.lower[0] <= truth && truth <= solution.upper[0]) << steps;
+  }
+}
+
+TEST(Certificate, TheMeanOverStartStatesKeepsItsDigitsWhereValuesCancel) {
+  ModelData data =
+      data_of({{{1000.001, {{0, 0.5}, {2, 0.5}}}}, {{-1000, {{1, 0.5}, {2, 0.5}}}}, {}});
+  data.start = {{0, 0.5}, {1, 0.5}};
+  const Solution solution =
+      solve(Model(std::move(data)), {.discount = 0.9}, {.algorithm = Algorithm::value_iteration});
+  EXPECT_EQ(solution.status, Status::converged);
+  EXPECT_LE(solution.initial.upper - solution.initial.lower, 2e-6);
+  EXPECT_NEAR(solution.initial.value, 0.0005 / 0.55, 1e-6);
+}
+
+// These are large enough for several threads, stencils, skipped choices and races between methods.
+TEST(Families, TheCpuAgreesWithTheReferenceOnEveryObjective) {
+  for (const char* spec :
+       {"garnet:states=3000,actions=6,branching=5", "skewed:states=3000,branching=300",
+        "grid:side=70", "inventory:capacity=200,largest_order=20,mean_demand=8", "queue:side=40",
+        "forest:states=20000", "chain:states=20000,discount=0.999"}) {
+    const Model model = generate(spec);
+    const std::string last = model.state_name(model.state_count() - 1);
+    for (const Question& question :
+         {Question{}, Question{.objective = Objective::average}, Question{.horizon = 30},
+          Question{.objective = Objective::reach,
+                   .direction = Direction::maximize,
+                   .target = last,
+                   .avoid = model.state_name(20)}}) {
+      const Verification result = verify(model, question, {.device = Device::cpu, .threads = 3});
+      EXPECT_TRUE(result.agrees()) << spec << " " << name(result.tested.objective);
+      EXPECT_EQ(result.status, Status::converged) << spec << " " << name(result.tested.objective);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace bellmax::test
