@@ -89,7 +89,7 @@ def qvbs(setup: Setup) -> Iterator[Comparison]:
 
 
 # stormpy's own example programs, with constants that give each over a million states.
-LARGE = {
+LARGE: dict[str, tuple[str, dict[str, float], list[Question]]] = {
     "firewire": (
         "mdp/firewire.nm",
         {"delay": 120, "fast": 0.5},

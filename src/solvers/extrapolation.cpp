@@ -8,34 +8,34 @@
 namespace bellmax {
 namespace {
 
-constexpr std::size_t steps = Extrapolator::members - 1;
-using Weights = std::array<double, steps>;
+constexpr std::size_t differences = Extrapolator::members - 1;
+using Weights = std::array<double, differences>;
 
-// The upper triangle of the steps' inner products.
+// The upper triangle of the differences' inner products.
 struct Gram {
-  std::array<Weights, steps> rows{};
+  std::array<Weights, differences> rows{};
 
   void merge(const Gram& other) {
-    for (std::size_t i = 0; i < steps; ++i) {
-      for (std::size_t j = i; j < steps; ++j) rows[i][j] += other.rows[i][j];
+    for (std::size_t i = 0; i < differences; ++i) {
+      for (std::size_t j = i; j < differences; ++j) rows[i][j] += other.rows[i][j];
     }
   }
 
-  // Minimises w' G w under sum w = 1. The steps are nearly parallel, so G gets a small ridge.
+  // Minimises w' G w under sum w = 1. They are nearly parallel, so G gets a small ridge.
   [[nodiscard]] Weights best_mix() {
     Weights weights;
     weights.fill(1);
-    for (std::size_t i = 0; i < steps; ++i) rows[i][i] *= 1 + 1e-13;
-    for (std::size_t pivot = 0; pivot < steps; ++pivot) {
-      for (std::size_t i = pivot + 1; i < steps; ++i) {
+    for (std::size_t i = 0; i < differences; ++i) rows[i][i] *= 1 + 1e-13;
+    for (std::size_t pivot = 0; pivot < differences; ++pivot) {
+      for (std::size_t i = pivot + 1; i < differences; ++i) {
         const double factor = rows[pivot][i] / rows[pivot][pivot];
-        for (std::size_t j = i; j < steps; ++j) rows[i][j] -= factor * rows[pivot][j];
+        for (std::size_t j = i; j < differences; ++j) rows[i][j] -= factor * rows[pivot][j];
         weights[i] -= factor * weights[pivot];
       }
     }
     double sum = 0;
-    for (std::size_t i = steps; i-- > 0;) {
-      for (std::size_t j = i + 1; j < steps; ++j) weights[i] -= rows[i][j] * weights[j];
+    for (std::size_t i = differences; i-- > 0;) {
+      for (std::size_t j = i + 1; j < differences; ++j) weights[i] -= rows[i][j] * weights[j];
       sum += weights[i] /= rows[i][i];
     }
     for (double& weight : weights) weight /= sum;
@@ -59,9 +59,9 @@ void Extrapolator::lengthen(std::int64_t by) {
 Buffer<double> Extrapolator::limit() const {
   auto gram = parallel_reduce<Gram>(states_, [&](Gram& seen, State s) {
     Weights own;
-    for (std::size_t i = 0; i < steps; ++i) own[i] = history_[i + 1][s] - history_[i][s];
-    for (std::size_t i = 0; i < steps; ++i) {
-      for (std::size_t j = i; j < steps; ++j) seen.rows[i][j] += own[i] * own[j];
+    for (std::size_t i = 0; i < differences; ++i) own[i] = history_[i + 1][s] - history_[i][s];
+    for (std::size_t i = 0; i < differences; ++i) {
+      for (std::size_t j = i; j < differences; ++j) seen.rows[i][j] += own[i] * own[j];
     }
   });
   const Weights weights = gram.best_mix();
@@ -70,7 +70,7 @@ Buffer<double> Extrapolator::limit() const {
   const Buffer<double>& last = history_.back();
   return tabulate(states_, [&](State s) {
     double shift = 0;
-    for (std::size_t i = 0; i + 1 < steps; ++i)
+    for (std::size_t i = 0; i + 1 < differences; ++i)
       shift += weights[i] * (history_[i + 1][s] - last[s]);
     return last[s] + shift;
   });
