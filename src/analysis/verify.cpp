@@ -41,9 +41,9 @@ Verification verify(const Model& model, const Question& question, const SolveOpt
       result.largest_difference =
           larger(result.largest_difference, std::abs(tested.values[s] - reference.values[s]));
     }
-    if (!(tested.lower[s] <= reference.upper[s] && reference.lower[s] <= tested.upper[s])) {
-      result.value_mismatch = s;
-    }
+    const bool meet =
+        tested.lower[s] <= reference.upper[s] && reference.lower[s] <= tested.upper[s];
+    if (!meet) result.value_mismatch = s;
     const bool earns = tested.direction == Direction::maximize ? worth[s].upper >= tested.lower[s]
                                                                : worth[s].lower <= tested.upper[s];
     if (!earns) result.policy_mismatch = s;

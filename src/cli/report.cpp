@@ -26,7 +26,7 @@ Json json_estimate(const Estimate& estimate) {
 
 // Printed bounds are rounded outward, so that they still hold.
 std::string show_bound(double bound, double side, int digits) {
-  const std::string nearest = fmt::format("{:.{}g}", bound, digits);
+  std::string nearest = fmt::format("{:.{}g}", bound, digits);
   if (!std::isfinite(bound) || side * std::strtod(nearest.c_str(), nullptr) >= side * bound)
     return nearest;
   const double unit = std::pow(10, std::floor(std::log10(std::abs(bound))) + 1 - digits);

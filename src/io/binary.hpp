@@ -45,7 +45,7 @@ Buffer<T> read_numbers(Input& input, std::uint64_t count) {
           fail("{}: item {} is {}, which is not a valid index", input.place(), i, +number);
         }
       }
-      to[i] = static_cast<T>(number);
+      to[i] = static_cast<T>(number);  // NOLINT(bugprone-signed-char-misuse): a number, not text
     });
   }
   return numbers;

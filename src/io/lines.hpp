@@ -45,6 +45,21 @@ class Lines {
     }
     return *number;
   }
+  /// The same for the first word of `rest`, which it removes.
+  std::uint64_t take_index(std::string_view& rest, std::uint64_t limit,
+                           std::string_view what) const {
+    // The usual case, in one pass: one blank at most, a few digits, and a blank.
+    const std::size_t first = rest.starts_with(' ') ? 1 : 0;
+    const std::size_t stop = std::min<std::size_t>(rest.size(), 16);
+    std::uint64_t number = 0;
+    std::size_t last = first;
+    for (; last < stop && is_digit(rest[last]); ++last) number = 10 * number + (rest[last] - '0');
+    if (last == first || last == stop || rest[last] != ' ' || number >= limit) [[unlikely]] {
+      return index(take_word(rest), limit, what);
+    }
+    rest.remove_prefix(last);
+    return number;
+  }
   [[nodiscard]] double real(std::string_view word, std::string_view what) const;
   [[nodiscard]] double probability(std::string_view word) const;
 
@@ -61,6 +76,23 @@ class Lines {
   char line_end_ = 0;
   bool staying_ = false;
   bool finished_ = false;
+};
+
+/// A reward stands again on each line of its row, and comparing text is faster than converting it.
+class RepeatedNumber {
+ public:
+  template <class Convert>
+  double operator()(std::string_view text, const Convert& convert) {
+    if (text.empty() || text != text_) {
+      number_ = convert();
+      text_ = text;
+    }
+    return number_;
+  }
+
+ private:
+  std::string text_;
+  double number_ = 0;
 };
 
 /// Fails unless all `names` are UTF-8.

@@ -47,7 +47,8 @@ class Table {
   /// The text without the guard that `write_name` puts before a formula. Fails if it is empty.
   [[nodiscard]] std::string_view name(std::size_t column) const;
   double number(std::size_t column) {
-    return numbers_.read(lines_, text(column), columns_[column].name);
+    return repeated_(text(column),
+                     [&] { return numbers_.read(lines_, text(column), columns_[column].name); });
   }
   double probability(std::size_t column);
   [[nodiscard]] const Lines& lines() const { return lines_; }
@@ -72,6 +73,7 @@ class Table {
   std::string record_;    // a record that spans lines
   std::string unquoted_;  // holds the quoted fields
   TypedNumbers numbers_;
+  RepeatedNumber repeated_;
 };
 
 /// Writes a user's name as a CSV field that a spreadsheet will not take for a formula.

@@ -1,6 +1,7 @@
 #include "model/name_table.hpp"
 
 #include <bit>
+#include <cstring>
 #include <functional>
 
 #include "support/text.hpp"
@@ -13,15 +14,16 @@ constexpr std::uint32_t hashed = 0xFF000000;
 
 NameTable::Key NameTable::key_of(std::string_view name) {
   if (name.size() > longest_inline) return {std::hash<std::string_view>{}(name), hashed};
-  Key key{0, static_cast<std::uint32_t>(name.size()) << 24};
-  for (std::size_t i = 0; i < name.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(name[i]);
-    if (i < 8) {
-      key.low |= std::uint64_t{byte} << (8 * i);
-    } else {
-      key.high |= std::uint32_t{byte} << (8 * (i - 8));
-    }
-  }
+  // Loads of fixed size, which may overlap, cover every byte; the length tells the cases apart.
+  const auto load = [&]<class T>(T piece, std::size_t at) {
+    std::memcpy(&piece, name.data() + at, sizeof piece);
+    return piece;
+  };
+  const auto size = static_cast<std::uint32_t>(name.size());
+  if (size >= 8) return {load(std::uint64_t{}, 0), load(0U, size - 4) >> 8 | size << 24};
+  if (size >= 4) return {std::uint64_t{load(0U, 0)} << 32 | load(0U, size - 4), size << 24};
+  Key key{0, size << 24};
+  for (const char c : name) key.low = key.low << 8 | static_cast<unsigned char>(c);
   return key;
 }
 

@@ -147,12 +147,20 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
   // Where values cancel, in a mean over start states or over end components, their parts need
   // a finer tolerance than the whole.
   Solution best;
+  bool from_warm_start = !guess.empty();
   for (double best_excess = infinity;;) {
     Answer answer = dispatch(task, problem, run);
     if (run.stop_reason() || answer.at_precision_limit) bound_by_sign(task, problem, answer);
     const bool last_try = run.stop_reason() || answer.at_precision_limit || options.on_step;
     auto [solution, excess] = conclude(task, std::move(answer), tolerance, run);
     if (excess <= best_excess) best = std::move(solution);
+    // A guess can lead to a policy so slow that rounding hides the way out of it.
+    if (std::exchange(from_warm_start, false) && excess > 1 && !run.stop_reason() &&
+        !options.on_step) {
+      best_excess = excess;
+      problem.guess = {};
+      continue;
+    }
     if (last_try || excess <= 1 || excess >= best_excess / 2) break;
     best_excess = excess;
     problem.tolerance.limit *= larger(0.25 / excess, 1e-9);

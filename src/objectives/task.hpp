@@ -12,7 +12,7 @@ namespace bellmax {
 
 /// A question, checked against its model and with every default filled in.
 struct Task {
-  Task(const Model& model, const Question& question);
+  Task(const Model& asked_of, const Question& question);
 
   [[nodiscard]] bool has_target() const { return !target.empty(); }
   /// The value is a probability, and rewards play no part.

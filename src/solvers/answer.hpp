@@ -33,7 +33,7 @@ struct Answer {
 /// The distance from a value to its farther bound; 0 where they are the same infinity.
 inline double error_of(double value, double lower, double upper) {
   if (lower == upper) return 0;
-  return std::isinf(value) ? infinity : larger(value - lower, upper - value) * (1 + 4 * roundoff);
+  return std::isinf(value) ? infinity : larger(add_up(value, -lower), add_up(upper, -value));
 }
 
 double largest_finite(std::span<const double> values);

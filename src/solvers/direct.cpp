@@ -98,7 +98,8 @@ class Direct final : public Method {
     const Choice held = model().choice(state, policy_[state]);
     Choice best = held;
     Rough gain = worth(held);
-    double to_beat = gain.value + gain.error;
+    // Under its own values a policy has no advantage; less than that is rounding.
+    double to_beat = larger(gain.value + gain.error, evaluated_ ? 0 : -infinity);
     for (const Choice choice : model().choices(state)) {
       if (choice == held) continue;
       const Rough other = worth(choice);

@@ -30,12 +30,13 @@ class Refinement {
         has_lower_(equation.discount < 1) {}
 
   void solve(std::span<const double> guess) {
-    constexpr int most_bases = 3;
+    constexpr int most_bases = 20;
+    constexpr int patience = 3;
     values_ = tabulate(guess.size(), [&](std::size_t state) {
       return model_.terminal(static_cast<State>(state)) ? 0 : guess[state];
     });
     const double started = run_.work();
-    for (int bases = 0;;) {
+    for (int bases = 0, idle = 0;;) {
       const bool stalled = approach(rewards_.values, goal_, infinity, values_) == Verdict::stalled;
       publish_values();
       if (run_.stop_reason()) run_.grant_grace(smaller((run_.work() - started) / 8, 1e9));
@@ -46,7 +47,9 @@ class Refinement {
       }
       if (excess_ <= 1 || run_.stop_reason()) return;
       if (stalled || goal_.tolerance.limit < roundoff * 1e-6) {
-        answer_.at_precision_limit = bases++ == most_bases;
+        // A large correction means a better policy, which rounding had hidden.
+        idle = largest_finite(values_) > 1e-3 * largest_ && bases > 0 ? 0 : idle + 1;
+        answer_.at_precision_limit = bases++ == most_bases || idle > patience;
         if (answer_.at_precision_limit) return;
         rebase();
       } else {
@@ -101,7 +104,7 @@ class Refinement {
     run_.spend(Algorithm::automatic, 2 * pass_work());
     const auto bound = [&](State s, double multiple, double side) {
       const double far = add_up(side * values_[s], radius(multiple, weights_[s]));
-      return side * (base_.empty() ? far : add_up(side * base_[s], far));
+      return 0 + side * (base_.empty() ? far : add_up(side * base_[s], far));  // never -0
     };
     // A lower bound goes with its policy, so two of them cannot be mixed.
     const auto widest = [&](const auto& lower) {
@@ -183,11 +186,12 @@ class Refinement {
       const Goal goal{{weight_limit_, floor, false}, equation_.row_error()};
       const Verdict verdict = approach(weight_rewards_, goal, until, weights_);
       parallel_for(model_.state_count(), [&](State s) { weights_[s] = larger(0, weights_[s]); });
-      if (prove() || verdict != Verdict::reached || run_.work() >= until) return;
+      const bool can_improve = verdict == Verdict::reached && weight_limit_ > roundoff;
+      if (prove() || !can_improve || run_.work() >= until) return;
       // A state's change must stay below its share, however many shares its weight holds.
       const double steps =
           parallel_max(model_.state_count(), [&](State s) { return weights_[s] / share(s); });
-      weight_limit_ = smaller(weight_limit_ / 4, 0.25 / larger(steps, 1));
+      weight_limit_ = larger(smaller(weight_limit_ / 4, 0.25 / larger(steps, 1)), roundoff);
     }
   }
 

@@ -51,7 +51,7 @@ inline double add_up(double a, double b) {
 }
 
 /// a + b, rounded toward -inf.
-inline double add_down(double a, double b) { return -add_up(-a, -b); }
+inline double add_down(double a, double b) { return 0 - add_up(-a, -b); }
 
 /// A weighted mean with a relative error of a few roundings, whatever cancels in it.
 class Mean {

@@ -19,7 +19,7 @@ bool take_decimal(std::string_view& text, char decimal_mark, double& number) {
 
 }  // namespace
 
-std::optional<double> parse_number(std::string_view text, char decimal_mark) {
+[[gnu::flatten]] std::optional<double> parse_number(std::string_view text, char decimal_mark) {
   double number = 0;
   if (!take_decimal(text, decimal_mark, number)) return std::nullopt;
   if (text.empty()) return number;

@@ -20,7 +20,9 @@ template <class... Args>
 
 inline constexpr std::size_t nowhere = std::string_view::npos;
 
-constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+constexpr bool is_blank(char c) {
+  return c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n');
+}
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 constexpr std::string_view trim(std::string_view text) {

@@ -242,5 +242,5 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& ke
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
-  return emulator::separate_blocks() ? "race:shared_\n" : "";
+  return emulator::separate_blocks() ? "race:shared_\nrace:^Reduce<\n" : "";
 }

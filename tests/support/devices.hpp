@@ -35,9 +35,11 @@ class OnEachDevice : public testing::TestWithParam<Device> {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define BELLMAX_ON_EACH_DEVICE(Suite)                                       \
   using Suite = OnEachDevice;                                               \
   INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(devices_to_test()), \
                            [](const auto& device) { return std::string(name(device.param)); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace bellmax::test

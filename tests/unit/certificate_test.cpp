@@ -111,6 +111,17 @@ TEST(Certificate, TheMeanOverStartStatesKeepsItsDigitsWhereValuesCancel) {
   EXPECT_NEAR(solution.initial.value, 0.0005 / 0.55, 1e-6);
 }
 
+TEST(Average, RoundingDoesNotMakeStayingPutLookBetter) {
+  const Model model = model_of({{{0, {{2, 1}}}},
+                                {{-2e7, {{0, 1}}}, {0, {{1, 1}}}},
+                                {{0, {{2, 1}}}, {-1000, {{4, 1}}}},
+                                {{5e8, {{1, 1}}}},
+                                {{0, {{3, 1}}}}});
+  const Solution solution = solve(model, {.objective = Objective::average});
+  EXPECT_TRUE(is_narrow(solution, false));
+  EXPECT_NEAR(solution.values[0], 95'999'800, 100);
+}
+
 // These are large enough for several threads, stencils, skipped choices and races between methods.
 TEST(Families, TheCpuAgreesWithTheReferenceOnEveryObjective) {
   for (const char* spec :

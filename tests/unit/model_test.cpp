@@ -6,6 +6,7 @@
 #include <bellmax/generators.hpp>
 #include <bellmax/solve.hpp>
 
+#include "model/name_table.hpp"
 #include "model/state_set.hpp"
 #include "solvers/run.hpp"
 #include "support/models.hpp"
@@ -59,8 +60,7 @@ TEST(Model, SweepsRowsThatLieBeyondFourBillionTransitions) {
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (block == MAP_FAILED) GTEST_SKIP() << "no address space";
   const std::span probabilities(static_cast<double*>(block), first + 3);
-  const std::span successors(static_cast<State*>(static_cast<void*>(&probabilities.back() + 1)),
-                             first + 3);
+  const std::span successors(static_cast<State*>(block) + 2 * (first + 3), first + 3);
   std::ranges::copy(std::array{0.25, 0.75, 1.0}, probabilities.last(3).begin());
   std::ranges::copy(std::array{0U, 1U, 0U}, successors.last(3).begin());
   const std::vector<Offset> state_offsets{0, 1, 2};
@@ -78,6 +78,19 @@ TEST(Model, SweepsRowsThatLieBeyondFourBillionTransitions) {
     EXPECT_THAT(values, testing::ElementsAre(4.5, 4));
   }
   munmap(block, bytes);
+}
+
+TEST(NameTable, TellsApartNamesThatDifferInAnyOneByte) {
+  NameTable table;
+  std::uint32_t count = 0;
+  for (std::size_t length = 0; length < 15; ++length) {
+    for (std::size_t at = 0; at <= length; ++at, ++count) {
+      std::string name(length, 'a');
+      if (at < length) name[at] = 'b';
+      ASSERT_EQ(table.intern(name), count) << name;
+      ASSERT_EQ(table.find(name), count) << name;
+    }
+  }
 }
 
 TEST(StateSets, FollowThePrecedenceOfTheirOperators) {

@@ -106,7 +106,7 @@ class DrnReader {
   }
 
   void read_state(std::string_view rest) {
-    const auto state = static_cast<State>(lines_.index(take_word(rest), state_count_, "state"));
+    const auto state = static_cast<State>(lines_.take_index(rest, state_count_, "state"));
     if (state != states_seen_++) lines_.fail("expected state {}, not {}", states_seen_ - 1, state);
     actions_seen_ = 0;
     std::ranges::fill(state_rewards_, 0.0);

@@ -61,8 +61,8 @@ class TransitionReader {
     check_counts(static_cast<double>(state_limit_), 0, lines_.path());
   }
 
-  State state_from(std::string_view word, std::string_view what) {
-    const auto state = static_cast<State>(lines_.index(word, state_limit_, what));
+  State take_state(std::string_view& rest, std::string_view what) {
+    const auto state = static_cast<State>(lines_.take_index(rest, state_limit_, what));
     highest_ = std::max(highest_, state);
     return state;
   }
@@ -85,25 +85,25 @@ class TransitionReader {
     while (!trim(rest).empty()) {
       std::string_view entry = take_word(rest);
       const double probability = lines_.probability(take_until(entry, ':'));
-      builder_.add(state_from(entry, "successor"), probability);
+      builder_.add(take_state(entry, "successor"), probability);
     }
   }
 
   void read_line(std::string_view rest) {
-    const std::string_view first = take_word(rest);
-    if (first == "-") {
+    if (rest.size() > 1 && rest[0] == '-' && is_blank(rest[1])) {
+      take_word(rest);
       if (!chain_) take_word(rest);
-      return initial_.push_back(state_from(take_word(rest), "initial state"));
+      return initial_.push_back(take_state(rest, "initial state"));
     }
-    const State state = state_from(first, "state");
-    const std::string_view after_state = rest;
-    const std::string_view second = take_word(rest);
-    if (!parse_index(second) && second.find(':') != nowhere) {
-      return read_whole_row(state, after_state);
+    const State state = take_state(rest, "state");
+    if (builder_.row_count() == 0) {
+      std::string_view ahead = rest;
+      whole_rows_ = take_word(ahead).find(':') != nowhere;
     }
+    if (whole_rows_) return read_whole_row(state, rest);
     const auto choice =
-        static_cast<std::uint32_t>(chain_ ? 0 : lines_.index(second, max_states, "choice"));
-    const State next = state_from(chain_ ? second : take_word(rest), "successor");
+        static_cast<std::uint32_t>(chain_ ? 0 : lines_.take_index(rest, max_states, "choice"));
+    const State next = take_state(rest, "successor");
     const std::string_view word = take_word(rest);
     if (word.empty()) {
       lines_.fail(
@@ -158,6 +158,7 @@ class TransitionReader {
   Lines& lines_;
   bool prism_ = true;
   bool chain_ = false;
+  bool whole_rows_ = false;
   std::vector<std::uint64_t> counts_;
   std::uint64_t state_limit_ = max_states;
   State highest_ = 0;

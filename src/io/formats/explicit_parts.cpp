@@ -124,7 +124,7 @@ class PartReader {
   std::optional<std::uint64_t> read_counts(Lines& lines, Part part) const {
     lines.next();
     std::string_view rest = lines.line();
-    const auto count = [&] { return lines.index(take_word(rest), ~std::uint64_t{0}, "count"); };
+    const auto count = [&] { return lines.take_index(rest, ~std::uint64_t{0}, "count"); };
     if (const std::uint64_t states = count(); states != transitions_.state_count()) {
       lines.fail("these rewards are for {} states, but the model has {}", states,
                  transitions_.state_count());
@@ -134,7 +134,7 @@ class PartReader {
   }
 
   State take_state(const Lines& lines, std::string_view& rest, std::string_view what) const {
-    return static_cast<State>(lines.index(take_word(rest), transitions_.state_count(), what));
+    return static_cast<State>(lines.take_index(rest, transitions_.state_count(), what));
   }
 
   std::uint64_t read_state_rewards(Lines& lines, RewardBuilder& builder) const {
@@ -153,14 +153,15 @@ class PartReader {
     Choice open = 0;
     Buffer<double> row;
     std::size_t cursor = 0;
+    const auto advance = [&] { cursor = cursor + 1 == row.size() ? 0 : cursor + 1; };
+    RepeatedNumber reward;
     std::uint64_t count = 0;
     for (; next_in_section(lines); ++count) {
       std::string_view rest = lines.line();
       const State state = take_state(lines, rest, "state");
       const Indices<Choice> choices = transitions_.choices(state);
-      const auto choice =
-          static_cast<Choice>(choices.first + lines.index(model_.chain ? "0" : take_word(rest),
-                                                          choices.size(), "choice"));
+      const auto choice = static_cast<Choice>(
+          choices.first + (model_.chain ? 0 : lines.take_index(rest, choices.size(), "choice")));
       const std::span<const State> successors = transitions_.successors_of(choice);
       if (row.empty() || choice != open) {
         builder.add_to_row(std::exchange(open, choice), row);
@@ -170,10 +171,12 @@ class PartReader {
       }
       // The lines usually come in the row's own order.
       const State next = take_state(lines, rest, "successor");
-      for (std::size_t tried = 0; successors[cursor % row.size()] != next; ++cursor) {
-        if (++tried == row.size()) lines.fail("state {} has no such transition to {}", state, next);
+      for (std::size_t tried = 1; successors[cursor] != next; ++tried) {
+        if (tried == row.size()) lines.fail("state {} has no such transition to {}", state, next);
+        advance();
       }
-      row[cursor++ % row.size()] = lines.real(trim(rest), "reward");
+      row[cursor] = reward(trim(rest), [&] { return lines.real(trim(rest), "reward"); });
+      advance();
     }
     builder.add_to_row(open, row);
     return count;

@@ -114,7 +114,9 @@ class GridReader {
       std::string_view word = take_word(rest);
       const bool declared = word.size() == 1 && setting("exit" + std::string(word));
       // In a row without blanks, ".1" is two cells.
-      const bool whole_word = word.size() < trim(row).size() && word.front() != '.';
+      const bool spaced =
+          word.size() < trim(row).size() || !setting(std::string("exit") + word.front());
+      const bool whole_word = spaced && word.front() != '.';
       if (const auto payoff = parse_number(word); payoff && whole_word && !declared) {
         add_cell(Cell::exit, *payoff);
         continue;

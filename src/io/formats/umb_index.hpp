@@ -50,7 +50,7 @@ struct UmbIndex {
   bool has_terminals = false;    ///< `terminal` marks the states whose one choice is only padding.
 
   /// Fails, naming its kind, for a model that is not a plain MDP or Markov chain.
-  static UmbIndex parse(std::string_view json, const std::string& path);
+  static UmbIndex parse(std::string_view text, const std::string& path);
   [[nodiscard]] std::string to_json() const;
 };
 
