@@ -175,6 +175,7 @@ Model load(const std::string& source, const LoadOptions& options) {
 
 std::vector<std::string> save(const Model& model, const std::string& path,
                               const std::string& reward) {
+  check_output(path, OutputKind::model);
   const Format& format = format_of(path, true);
   const ModelData& data = model.data();
   const Reward* kept = data.rewards.empty() ? nullptr : data.rewards.data();
@@ -184,7 +185,8 @@ std::vector<std::string> save(const Model& model, const std::string& path,
 }
 
 void check_output(const std::string& path, OutputKind kind, std::span<const std::string> inputs) {
-  const std::string extension = split_path(path).extension;
+  const auto [stem, extension, compression] = split_path(path);
+  if (compression == ".zip") fail("{}: compress with .gz, .xz, .zst or .bz2 instead of .zip", path);
   if (kind == OutputKind::model) format_of(path, true);
   if (kind == OutputKind::solution && extension != ".csv" && extension != ".npz") {
     fail("{}: the extension names the format, and must be .csv or .npz", path);
@@ -195,7 +197,7 @@ void check_output(const std::string& path, OutputKind kind, std::span<const std:
   }
   // Opening a pipe would end its reader.
   std::error_code ignored;
-  if (!std::filesystem::is_fifo(path, ignored)) const Output trial(path, Container::none);
+  if (!std::filesystem::is_fifo(path, ignored)) const PendingFile trial(path);
 }
 
 }  // namespace bellmax

@@ -77,6 +77,17 @@ void PendingFile::fail_writing(int error_number) const {
   fail("{}: cannot be written: {}", path_, std::strerror(error_number));
 }
 
+bool PendingFile::write(std::string_view bytes) {
+  while (!bytes.empty() && error_ == 0) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) error_ = errno;
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return error_ == 0;
+}
+
+void PendingFile::abandon() { error_ = ECANCELED; }
+
 void PendingFile::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_writing(errno);
 }
@@ -89,7 +100,6 @@ Output::Output(const std::string& path, Container container)
     : file_(path), archive_(archive_write_new(), archive_write_free) {
   archive* writer = archive_.get();
   const std::string compression = split_path(path).compression;
-  if (compression == ".zip") fail("{}: compress with .gz, .xz, .zst or .bz2 instead of .zip", path);
   if (compression == ".gz") check(archive_write_add_filter_gzip(writer));
   if (compression == ".xz") check(archive_write_add_filter_xz(writer));
   if (compression == ".zst") check(archive_write_add_filter_zstd(writer));
@@ -102,19 +112,20 @@ Output::Output(const std::string& path, Container container)
                                       : archive_write_set_format_raw(writer));
   }
   check(archive_write_set_bytes_per_block(writer, 0));
-  check(archive_write_open_fd(writer, file_.descriptor()));
+  const auto put = [](archive*, void* file, const void* bytes, std::size_t size) -> la_ssize_t {
+    return static_cast<PendingFile*>(file)->write({static_cast<const char*>(bytes), size})
+               ? static_cast<la_ssize_t>(size)
+               : -1;
+  };
+  check(archive_write_open(writer, &file_, nullptr, put, nullptr));
   if (container == Container::none) begin_member("data", 0);
 }
 
-// Unless it is marked as failed, the library would pad an unfinished member to its full size.
-Output::~Output() {
-  if (!closed_) archive_write_fail(archive_.get());
-}
+// Freeing the writer makes it finish the archive, which must not go on once that is abandoned.
+Output::~Output() { file_.abandon(); }
 
 void Output::check(std::int64_t status) const {
-  if (status >= 0) return;
-  const int error_number = archive_errno(archive_.get());
-  file_.fail_writing(error_number > 0 ? error_number : EIO);
+  if (status < 0) file_.fail_writing(file_.error() != 0 ? file_.error() : EIO);
 }
 
 void Output::begin_member(const std::string& name, std::uint64_t bytes) {

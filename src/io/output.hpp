@@ -21,7 +21,10 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  /// After one failure, or `abandon`, every write fails.
+  bool write(std::string_view bytes);
+  void abandon();
+  [[nodiscard]] int error() const { return error_; }
   [[noreturn]] void fail_writing(int error_number) const;
   void close();
   void publish();
@@ -31,6 +34,7 @@ class PendingFile {
   std::string target_;     // `path_` with its links followed
   std::string temporary_;  // empty for a pipe or device, which is written directly
   int descriptor_ = -1;
+  int error_ = 0;
 };
 
 enum class Container : std::uint8_t { none, tar, zip };

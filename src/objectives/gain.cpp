@@ -73,6 +73,8 @@ class PotentialSearch {
     method.advance({{limit * horizon, 1, true}, equation_.row_error(), true, horizon}, infinity);
     Buffer<double> correction(potential_.size());
     method.read(correction);
+    check_overflow(
+        parallel_max(correction.size(), [&](std::size_t s) { return std::abs(correction[s]); }));
     const double offset = correction[0];
     parallel_for(correction.size(), [&](std::size_t state) { correction[state] -= offset; });
     return correction;

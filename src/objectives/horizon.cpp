@@ -66,7 +66,7 @@ class Induction {
     const Change before = last_;
     const Sweeps done = backend_->sweep(Sweep::backup, {.tolerance = {.limit = -1}}, limit, {});
     last_ = done.last;
-    check_overflow(last_);
+    check_overflow(last_.size());
     const auto count = static_cast<double>(done.count);
     const double weight = 1 + discounted_steps(equation_.discount, done.count - 1);
     // The largest change never grows, which bounds the values of the steps in between.

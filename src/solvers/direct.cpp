@@ -64,8 +64,8 @@ class Direct final : public Method {
     const Elimination::Result result = evaluate(until);
     const bool had_values = std::exchange(evaluated_, result == Elimination::Result::solved);
     if (result == Elimination::Result::too_costly) return Round::too_costly;
-    if (result == Elimination::Result::endless) {
-      values_ = std::move(before);
+    if (result != Elimination::Result::solved) {
+      if (had_values) values_ = std::move(before);
       return Round::last;
     }
     ++rounds_;

@@ -130,17 +130,20 @@ Elimination::Result Elimination::eliminate(std::span<const Action> policy,
 }
 
 Elimination::Result Elimination::substitute(std::span<double> values) {
+  Result result = Result::solved;
   for (auto position = static_cast<State>(rows_.size()); position-- > 0;) {
     double& value = rows_[position].constant;
     for (const Entry& entry : entries_of(position)) {
       value += entry.weight * rows_[entry.position].constant;
     }
-    if (!std::isfinite(value)) return Result::endless;
+    if (std::isfinite(value)) continue;
+    value = infinity;
+    result = Result::overflows;
   }
   for (State state = 0; state < values.size(); ++state) {
     values[state] = rows_[position_[state]].constant;
   }
-  return Result::solved;
+  return result;
 }
 
 Elimination::Result Elimination::evaluate(std::span<const Action> policy,

@@ -14,7 +14,8 @@ class Elimination {
  public:
   enum class Result : std::uint8_t {
     solved,
-    endless,    ///< The policy may never end, or its values overflow.
+    overflows,  ///< Solved, but some values are infinite.
+    endless,    ///< The policy may never end.
     too_costly  ///< The work or the memory ran out.
   };
 

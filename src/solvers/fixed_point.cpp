@@ -13,7 +13,7 @@ void bound_uniformly(const Transitions& model, const Margins& margins, Answer& a
   answer.lower.resize(model.state_count());
   answer.upper.resize(model.state_count());
   const double middle = margins.below / 2 + margins.above / 2;
-  check_overflow({0, 0, margins.below, margins.above});
+  check_overflow(middle);
   parallel_for(model.state_count(), [&](State state) {
     if (model.terminal(state)) return answer.settle(state, 0);
     const double value = answer.value[state];
@@ -27,6 +27,7 @@ void bound_uniformly(const Transitions& model, const Margins& margins, Answer& a
 void centre(Buffer<double>& values) {
   const auto seen = parallel_reduce<Change>(
       values.size(), [&](Change& change, std::size_t s) { change.add(values[s], values[s], 1); });
+  check_overflow(seen.largest_value());
   const double middle = seen.lowest / 2 + seen.highest / 2;
   parallel_for(values.size(), [&](std::size_t state) { values[state] -= middle; });
 }

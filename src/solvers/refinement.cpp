@@ -86,7 +86,7 @@ class Refinement {
     const double largest = parallel_max(model_.state_count(), [&](State state) {
       return std::isfinite(values_[state]) ? std::abs(answer_.value[state]) : infinity;
     });
-    check_overflow({0, 0, 0, largest});
+    check_overflow(largest);
     largest_ = largest;
     per_share_ = 1 / tolerance_.scale(largest, largest);
   }
@@ -185,7 +185,9 @@ class Refinement {
     for (;;) {
       const Goal goal{{weight_limit_, floor, false}, equation_.row_error()};
       const Verdict verdict = approach(weight_rewards_, goal, until, weights_);
-      parallel_for(model_.state_count(), [&](State s) { weights_[s] = larger(0, weights_[s]); });
+      parallel_for(model_.state_count(), [&](State s) {
+        weights_[s] = weights_[s] < 1e200 ? larger(0, weights_[s]) : 0;
+      });
       const bool can_improve = verdict == Verdict::reached && weight_limit_ > roundoff;
       if (prove() || !can_improve || run_.work() >= until) return;
       // A state's change must stay below its share, however many shares its weight holds.

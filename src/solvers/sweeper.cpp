@@ -6,8 +6,8 @@
 
 namespace bellmax {
 
-void check_overflow(const Change& change) {
-  if (!(change.size() < infinity)) fail("the values overflow a double; scale the rewards down");
+void check_overflow(double size) {
+  if (!std::isfinite(size)) fail("the values overflow a double; scale the rewards down");
 }
 
 Backend& Sweeper::backend() {
@@ -29,7 +29,7 @@ Sweeps Sweeper::sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<
   const double affordable = cost(kind) > 0 ? longest_batch / cost(kind) : 1;
   limit = std::clamp<std::int64_t>(static_cast<std::int64_t>(affordable), 1, limit);
   const Sweeps done = backend().sweep(kind, goal, limit, range);
-  check_overflow(done.last);
+  check_overflow(done.last.size());
 
   const Transitions& model = equation_.transitions;
   const auto count = static_cast<double>(done.count);

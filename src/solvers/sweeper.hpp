@@ -60,8 +60,8 @@ class Sweeper : public Method {
   double until_ = infinity;
 };
 
-/// Fails if the values have left the range of a double.
-void check_overflow(const Change& change);
+/// Fails if values of this size have left the range of a double.
+void check_overflow(double size);
 
 std::unique_ptr<Sweeper> make_value_iteration(const Equation& equation, Run& run);
 std::unique_ptr<Sweeper> make_gauss_seidel(const Equation& equation, Run& run);

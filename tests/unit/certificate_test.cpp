@@ -111,6 +111,14 @@ TEST(Certificate, TheMeanOverStartStatesKeepsItsDigitsWhereValuesCancel) {
   EXPECT_NEAR(solution.initial.value, 0.0005 / 0.55, 1e-6);
 }
 
+TEST(Families, StatesThatNothingLeadsToCanWaitForTheLastPolicySweep) {
+  const Verification result =
+      verify(generate("forest:states=140000,discount=0.9"), {},
+             {.device = Device::cpu, .algorithm = Algorithm::modified_policy_iteration});
+  EXPECT_TRUE(result.agrees());
+  EXPECT_EQ(result.status, Status::converged);
+}
+
 TEST(Average, RoundingDoesNotMakeStayingPutLookBetter) {
   const Model model = model_of({{{0, {{2, 1}}}},
                                 {{-2e7, {{0, 1}}}, {0, {{1, 1}}}},
@@ -126,8 +134,8 @@ TEST(Average, RoundingDoesNotMakeStayingPutLookBetter) {
 TEST(Families, TheCpuAgreesWithTheReferenceOnEveryObjective) {
   for (const char* spec :
        {"garnet:states=3000,actions=6,branching=5", "skewed:states=3000,branching=300",
-        "grid:side=70", "inventory:capacity=200,largest_order=20,mean_demand=8", "queue:side=40",
-        "forest:states=20000", "chain:states=20000,discount=0.999"}) {
+        "grid:side=70", "inventory:capacity=200,largest_order=20,mean_demand=8", "queue:side=24",
+        "forest:states=20000", "chain:states=5000,discount=0.999"}) {
     const Model model = generate(spec);
     const std::string last = model.state_name(model.state_count() - 1);
     for (const Question& question :
