@@ -39,8 +39,9 @@ class Scratch {
 void load_model(benchmark::State& state, const std::string& extension) {
   const Scratch scratch;
   save(load("garnet:states=1e6,actions=5,branching=20"), scratch.path(extension));
-  for ([[maybe_unused]] auto iteration : state)
+  for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(load(scratch.path(extension)));
+  }
   state.SetBytesProcessed(state.iterations() * scratch.bytes());
 }
 
@@ -48,8 +49,9 @@ void write_result(benchmark::State& state, const std::string& extension) {
   const Scratch scratch;
   const Model model = load("garnet:states=1e7,actions=2,branching=2,discount=0.3");
   const Solution solution = solve(model);
-  for ([[maybe_unused]] auto iteration : state)
+  for ([[maybe_unused]] auto iteration : state) {
     save_solution(model, solution, scratch.path(extension));
+  }
   state.SetBytesProcessed(state.iterations() * scratch.bytes());
 }
 
@@ -60,8 +62,9 @@ void write_result(benchmark::State& state, const std::string& extension) {
         ->Iterations(2)
         ->Unit(benchmark::kSecond);
   };
-  for (const char* extension : {".umb", ".npz", ".drn", ".tra", ".csv"})
+  for (const char* extension : {".umb", ".npz", ".drn", ".tra", ".csv"}) {
     add("load/", load_model, extension);
+  }
   for (const char* extension : {".npz", ".csv"}) add("result/", write_result, extension);
   return true;
 }();

@@ -55,8 +55,9 @@ class CudaBackend final : public Backend {
     const Control start{goal, limit, current_};
     stream_.upload<Control>({&start, 1}, control_.data());
     std::int64_t queued = 0;
-    for (; queued + sweeps_per_graph <= limit; queued += sweeps_per_graph)
+    for (; queued + sweeps_per_graph <= limit; queued += sweeps_per_graph) {
       graph(kind).replay(stream_);
+    }
     for (; queued < limit; ++queued) enqueue(kind);
     const Control end = stream_.download(control_.data());
     current_ = end.current;

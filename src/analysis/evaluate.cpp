@@ -83,8 +83,9 @@ Solution evaluate(const Model& model, const Schedule& schedule, const Question& 
   std::int64_t left = task.horizon;
   for (; left > 0 && !run.stopped(); --left) {
     values = tabulate(rows.state_count(), [&](State s) {
-      if (rows.terminal(s) || (task.has_target() && (task.target[s] || task.avoid[s])))
+      if (rows.terminal(s) || (task.has_target() && (task.target[s] || task.avoid[s]))) {
         return values[s];
+      }
       const Choice choice = rows.choice(s, schedule.action(left - 1, s));
       return look_ahead(rows, choice, task.is_probability() ? 0 : task.rewards()[choice],
                         task.discount, [&](State next) { return values[next]; });

@@ -103,8 +103,9 @@ Simulation run_episodes(const Model& model, const Policy* policy, const Schedule
       steps += 4 + lengths.back();
       result.cut_off += episode.cut_off ? 1 : 0;
     }
-    for (const Buffer<Step>& trace : traces)
+    for (const Buffer<Step>& trace : traces) {
       std::ranges::for_each(trace, std::cref(options.on_step));
+    }
     result.episodes += batch;
     if (steps < 5e5 * thread_count()) batch *= 2;
     if (result.episodes == options.episodes) break;

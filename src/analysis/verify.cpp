@@ -31,8 +31,9 @@ Verification verify(const Model& model, const Question& question, const SolveOpt
   } else {
     const Solution own =
         evaluate(model, Policy::deterministic(model, tested.policy), question, plain);
-    for (const State s : transitions.states())
+    for (const State s : transitions.states()) {
       worth[s] = {own.values[s], own.lower[s], own.upper[s]};
+    }
     evaluation = own.status;
   }
 

@@ -35,8 +35,9 @@ void check_outputs(const Arguments& arguments) {
         writes_model(arguments.command) ? OutputKind::model : OutputKind::solution;
     check_output(*path, path == &arguments.output ? own : OutputKind::table, inputs);
     const auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
-    if (std::ranges::count(taken, place) > 0)
+    if (std::ranges::count(taken, place) > 0) {
       throw InputError(*path + ": two outputs have this name");
+    }
     taken.push_back(place);
     inputs.push_back(arguments.warm_start);  // which only --output may replace
   }

@@ -27,8 +27,9 @@ Json json_estimate(const Estimate& estimate) {
 // Printed bounds are rounded outward, so that they still hold.
 std::string show_bound(double bound, double side, int digits) {
   std::string nearest = fmt::format("{:.{}g}", bound, digits);
-  if (!std::isfinite(bound) || side * std::strtod(nearest.c_str(), nullptr) >= side * bound)
+  if (!std::isfinite(bound) || side * std::strtod(nearest.c_str(), nullptr) >= side * bound) {
     return nearest;
+  }
   const double unit = std::pow(10, std::floor(std::log10(std::abs(bound))) + 1 - digits);
   return fmt::format("{:.{}g}", std::strtod(nearest.c_str(), nullptr) + side * unit, digits);
 }
@@ -60,8 +61,9 @@ struct Spread {
       most = std::max(most, offsets[i] - offsets[i - 1]);
     }
     least = std::min(least, most);
-    if (most > 0)
+    if (most > 0) {
       mean = static_cast<double>(offsets.back()) / static_cast<double>(offsets.size() - 1);
+    }
   }
   [[nodiscard]] Json json() const { return {{"min", least}, {"mean", mean}, {"max", most}}; }
   [[nodiscard]] std::string text() const {
@@ -74,8 +76,9 @@ struct Spread {
 std::string joined(const std::vector<std::string>& items) {
   constexpr std::size_t most = 20;
   std::string text = items.empty() ? "none" : "";
-  for (std::size_t i = 0; i < std::min(items.size(), most); ++i)
+  for (std::size_t i = 0; i < std::min(items.size(), most); ++i) {
     text += (i == 0 ? "" : ", ") + printable(items[i]);
+  }
   return items.size() > most ? fmt::format("{} and {} more", text, items.size() - most) : text;
 }
 

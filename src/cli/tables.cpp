@@ -77,8 +77,9 @@ std::string align(const Rows& rows, std::string_view alignment) {
 std::string draw_solution(const Model& model, const Solution& solution) {
   constexpr State most_rows = 40;
   const auto& grid = model.data().grid;
-  if (grid && grid->rows <= most_rows && grid->columns <= most_rows)
+  if (grid && grid->rows <= most_rows && grid->columns <= most_rows) {
     return draw_grid(model, *grid, solution);
+  }
   if (model.state_count() > most_rows) return {};
   Rows rows{{"state", "value", "action"}};
   for (State state = 0; state < model.state_count(); ++state) {

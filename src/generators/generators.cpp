@@ -156,8 +156,9 @@ bool is_generator_spec(std::string_view text) { return find_family(text) != null
 
 std::string describe_generators() {
   std::string text;
-  for (const Family& family : families)
+  for (const Family& family : families) {
     text += fmt::format("  {}:{}\n", family.name, family.defaults);
+  }
   return text;
 }
 

@@ -117,15 +117,17 @@ std::vector<std::string> losses(const ModelData& data, const Format& format, con
   note(start_states, data.start.size() > 1, "several initial states; the first is kept");
   note(start_weights, uneven && (format.holds & start_states) != 0,
        "a start distribution; its states become equally likely");
-  if (data.discount)
+  if (data.discount) {
     note(settings, true, fmt::format("the discount; solve it with --discount {}", *data.discount));
+  }
   note(settings, data.direction == Direction::minimize, "the direction; solve it with --minimize");
   if (!data.direction && format.holds != everything) {
     notes.emplace_back(
         "the source does not say whether it holds costs; if so, solve with --minimize");
   }
-  if (data.partially_observable)
+  if (data.partially_observable) {
     notes.emplace_back("the observations are left out: this is now an MDP");
+  }
   return notes;
 }
 
@@ -168,8 +170,9 @@ Model load(const std::string& source, const LoadOptions& options) {
   Names other_names;
   for (const Label& label : data.labels) other_names.push_back(label.name);
   for (const Reward& reward : data.rewards) other_names.push_back(reward.name);
-  for (const Names* names : {&data.state_names, &data.action_names, &other_names})
+  for (const Names* names : {&data.state_names, &data.action_names, &other_names}) {
     check_utf8(*names, source);
+  }
   return Model(std::move(data), options.normalize);
 }
 

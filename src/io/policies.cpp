@@ -61,8 +61,9 @@ class PolicyReader {
     if (count == 0 && table_.text(action).empty()) return no_action;
     const std::string_view name = table_.name(action);
     if (model_.data().action_of_choice.empty()) {
-      if (const auto index = parse_index(name); index && *index < count)
+      if (const auto index = parse_index(name); index && *index < count) {
         return static_cast<Action>(*index);
+      }
     } else if (count <= 8) {
       for (Action a = 0; a < static_cast<Action>(count); ++a) {
         if (model_.action_name(owner, a) == name) return a;

@@ -14,8 +14,9 @@ std::string plain_heading(std::string_view heading) {
 
 // 2 for the column's own name, 1 for an alias.
 int likeness(const Column& column, const std::string& heading) {
-  if (heading == plain_heading(column.name) || heading == plain_heading(column.name) + "s")
+  if (heading == plain_heading(column.name) || heading == plain_heading(column.name) + "s") {
     return 2;
+  }
   for (std::string_view aliases = column.aliases; !aliases.empty();) {
     if (take_word(aliases) == heading) return 1;
   }
@@ -94,8 +95,9 @@ bool Table::find_header(Header header) {
     if (header == Header::or_by_position) return false;
   }
   std::string names;
-  for (const Column& column : columns_)
+  for (const Column& column : columns_) {
     names += (names.empty() ? "" : ",") + std::string(column.name);
+  }
   fail("{}{}; the columns are {}", lines_.path(),
        complaint.empty() ? ": no header found" : complaint, names);
 }
@@ -142,8 +144,9 @@ void Table::read_record() {
 }
 
 bool Table::is_data() const {
-  if (fields_.size() == header_.size() && !fields_[0].empty() && fields_[0] != header_[0])
+  if (fields_.size() == header_.size() && !fields_[0].empty() && fields_[0] != header_[0]) {
     return true;
+  }
   const auto filled = [](std::string_view field) { return !field.empty(); };
   if (std::ranges::none_of(fields_, filled) || std::ranges::equal(fields_, header_)) return false;
   if (fields_.size() < needed_) {

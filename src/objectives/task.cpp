@@ -47,8 +47,9 @@ void check_target(const Question& question, Objective objective) {
   const bool needs_one = objective == Objective::reach || objective == Objective::reach_reward ||
                          question.objective == Objective::reach;
   if (question.target.empty()) {
-    if (needs_one)
+    if (needs_one) {
       fail("--objective {} needs --target", name(question.objective.value_or(objective)));
+    }
     if (!question.avoid.empty()) fail("--avoid needs --target");
   } else if (!needs_one && objective != Objective::horizon) {
     fail("--target does not go with --objective {}", name(objective));

@@ -130,8 +130,9 @@ class ByComponent final : public Method {
 
   void open(std::span<const State> members) {
     const bool small = members.size() <= largest_small;
-    if (const auto kept = large_parts_.find(next_); kept != large_parts_.end())
+    if (const auto kept = large_parts_.find(next_); kept != large_parts_.end()) {
       part_ = kept->second;
+    }
     const bool fresh = !part_;
     if (fresh) {
       part_ = std::make_shared<Part>();
@@ -145,8 +146,9 @@ class ByComponent final : public Method {
     if (fresh) build(part, small);
     part.rewards = tabulate(static_cast<Choice>(part.model.origin.size()), [&](Choice choice) {
       const std::span<const State> inside = part.model.transitions().successors_of(choice);
-      if (std::ranges::find(inside, count) == inside.end())
+      if (std::ranges::find(inside, count) == inside.end()) {
         return rewards_[part.model.origin[choice]];
+      }
       double outside = 0;
       for (const Offset i : model_.row(part.model.origin[choice])) {
         const State next = model_.successors[i];

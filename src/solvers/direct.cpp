@@ -111,8 +111,9 @@ class Direct final : public Method {
       to_beat = other.value;
     }
     if (in_place && gain.value > gain.error) {
-      if (const double share = leaving(state, best); share > 0)
+      if (const double share = leaving(state, best); share > 0) {
         values_[state] += gain.value / share;
+      }
     }
     policy_[state] = model().action(state, best);
     return best != held;

@@ -93,8 +93,9 @@ inline Offset Elimination::eliminate_one(State position, Choice choice, double r
   }
   double pivot = leak;
   for (const State to : later_) pivot += weights_[to];
-  for (const State to : later_)
+  for (const State to : later_) {
     entries_.push_back({to, std::exchange(weights_[to], absent) / pivot});
+  }
   later_.clear();
   rows_[position] = {entries_.size(), constant / pivot, leak / pivot};
   return pivot > 0 ? steps : 0;

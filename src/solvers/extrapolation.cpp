@@ -65,13 +65,15 @@ Buffer<double> Extrapolator::limit() const {
     }
   });
   const Weights weights = gram.best_mix();
-  if (!std::ranges::all_of(weights, [](double weight) { return std::abs(weight) < 1e12; }))
+  if (!std::ranges::all_of(weights, [](double weight) { return std::abs(weight) < 1e12; })) {
     return {};
+  }
   const Buffer<double>& last = history_.back();
   return tabulate(states_, [&](State s) {
     double shift = 0;
-    for (std::size_t i = 0; i + 1 < differences; ++i)
+    for (std::size_t i = 0; i + 1 < differences; ++i) {
       shift += weights[i] * (history_[i + 1][s] - last[s]);
+    }
     return last[s] + shift;
   });
 }

@@ -97,8 +97,9 @@ class OrderedGaussSeidel final : public InPlace {
 
   Change round(const Goal& goal) override {
     const bool mostly_settled = head_ > count() / 2 && head_ < count();
-    for (std::int64_t i = 0; i < extrapolator_.stride() && mostly_settled && head_ < count(); ++i)
+    for (std::int64_t i = 0; i < extrapolator_.stride() && mostly_settled && head_ < count(); ++i) {
       sweep_window(goal);
+    }
     Sweeps done;
     for (std::int64_t left = mostly_settled ? 1 : extrapolator_.stride(); left > 0;
          left -= done.count) {

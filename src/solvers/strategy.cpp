@@ -40,14 +40,17 @@ std::vector<Race::Entry> entries(const Equation& equation, Run& run,
   const bool banded = is_banded(equation.transitions);
   const Race::Entry direct{make_direct(equation, run), banded ? 5 * size : 10 * size + 200 * states,
                            true};
-  if (equation.step < 1)
+  if (equation.step < 1) {
     return states <= 48 || banded ? std::vector{direct} : std::vector{sweeps, direct};
-  if (banded)
+  }
+  if (banded) {
     return equation.discount == 1 || states <= 48 ? std::vector{direct}
                                                   : std::vector{sweeps, direct};
+  }
   // Without a discount the graph has been walked anyway, and most of it is often free of cycles.
-  if (equation.discount == 1 || states <= 48)
+  if (equation.discount == 1 || states <= 48) {
     return {{make_by_component(equation, run), infinity, false}};
+  }
   // A discount bounds what sweeps can cost, and they need no preparation. Ordering the states
   // does, and is a better bet where there is a goal to order them by.
   const double preparation = 1e5 + 40 * size + 60 * states;

@@ -95,8 +95,9 @@ TEST(Emulator, CatchesTheHostTouchingDeviceMemory) {
 
 #ifdef __SANITIZE_THREAD__
 TEST(EmulatorBlocks, CatchesARaceBetweenBlocks) {
-  if (std::getenv("BELLMAX_EMULATE_BLOCK_RACES") == nullptr)
+  if (std::getenv("BELLMAX_EMULATE_BLOCK_RACES") == nullptr) {
     GTEST_SKIP() << "needs separate blocks";
+  }
   const auto kernel = [](const int* in, int* out) { out[threadIdx.x] = in[blockIdx.x]; };
   EXPECT_DEATH((run_kernel(kernel, 2), std::exit(0)), "data race");
 }

@@ -96,8 +96,9 @@ cudaError_t launch(unsigned blocks, unsigned threads, cudaStream_t stream, Work 
 }
 
 void run_now(cudaStream_t stream, const Work& work) {
-  if (drain(stream) != cudaSuccess)
+  if (drain(stream) != cudaSuccess) {
     abort_with("Thrust was called while a graph was being recorded");
+  }
   with_device_memory(work);
 }
 

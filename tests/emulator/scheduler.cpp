@@ -152,8 +152,9 @@ bool exchange(unsigned first_thread) {
     if (lanes[lane].waiting != Waiting::at_shuffle) continue;
     const unsigned mask = lanes[lane].mask;
     const auto named = [&](unsigned other) { return (mask >> other & 1U) != 0; };
-    if (!named(lane) || !named(lanes[lane].source_lane))
+    if (!named(lane) || !named(lanes[lane].source_lane)) {
       abort_with("a shuffle reaches outside its mask");
+    }
     bool ready = true;
     for (unsigned other = 0; other < warp_size && ready; ++other) {
       ready = !named(other) ||
@@ -182,8 +183,9 @@ void run_block(unsigned threads) {
     for (unsigned thread = 0; thread < threads; ++thread) fiber_of(thread).waiting = Waiting::no;
     in_order(threads / warp_size, [](unsigned warp) { run_warp(warp * warp_size); });
     for (unsigned thread = 0; thread < threads; ++thread) {
-      if (fiber_of(thread).waiting == Waiting::at_shuffle)
+      if (fiber_of(thread).waiting == Waiting::at_shuffle) {
         abort_with("a shuffle names an absent lane");
+      }
     }
     for (unsigned thread = 0; thread < threads; ++thread) {
       const Fiber& fiber = fiber_of(thread);
@@ -225,8 +227,9 @@ std::uint64_t shuffle(unsigned mask, std::uint64_t value, unsigned source_lane) 
 
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
   if (threads % warp_size != 0 || threads > most_threads) abort_with("unsupported block size");
-  if (&__tsan_get_current_fiber != nullptr)
+  if (&__tsan_get_current_fiber != nullptr) {
     machine.host.sanitizer_fiber = __tsan_get_current_fiber();
+  }
   machine.kernel = &kernel;
   machine.place.blocks.x = blocks;
   release(machine.grid_edges.data());

@@ -39,8 +39,9 @@ struct Pair {
   void expect_same_values(double tolerance) const {
     const std::vector<double> expected = values_of(*reference);
     const std::vector<double> actual = values_of(*tested);
-    for (std::size_t s = 0; s < expected.size(); ++s)
+    for (std::size_t s = 0; s < expected.size(); ++s) {
       ASSERT_NEAR(actual[s], expected[s], tolerance) << s;
+    }
   }
 
   void expect_same_sweeps(Sweep kind, std::int64_t count) const {

@@ -26,13 +26,15 @@ struct Case {
   [[nodiscard]] Question question() const {
     Question question{.direction = direction == "max" ? Direction::maximize : Direction::minimize};
     for (int i = 0; i <= static_cast<int>(Objective::horizon); ++i) {
-      if (name(static_cast<Objective>(i)) == objective)
+      if (name(static_cast<Objective>(i)) == objective) {
         question.objective = static_cast<Objective>(i);
+      }
     }
     if (objective == "discounted") question.discount = std::stod(parameter);
     if (objective.starts_with("reach")) question.target = parameter;
-    if (objective == "horizon" && parameter.find('.') == std::string::npos)
+    if (objective == "horizon" && parameter.find('.') == std::string::npos) {
       question.horizon = std::stoll(parameter);
+    }
     return question;
   }
 

@@ -33,8 +33,9 @@ inline testing::AssertionResult earns_its_bound(const Solution& solution, const 
   const bool maximize = solution.direction == Direction::maximize;
   for (State s = 0; s < worth.size(); ++s) {
     const Real bound = maximize ? solution.lower[s] : -solution.upper[s];
-    if (bound == -INFINITY || (maximize ? worth[s] : -worth[s]) + oracle_error(worth[s]) >= bound)
+    if (bound == -INFINITY || (maximize ? worth[s] : -worth[s]) + oracle_error(worth[s]) >= bound) {
       continue;
+    }
     return testing::AssertionFailure()
            << "state " << s << ": the policy earns " << worth[s] << ", outside ["
            << solution.lower[s] << ", " << solution.upper[s] << "]";
@@ -44,11 +45,13 @@ inline testing::AssertionResult earns_its_bound(const Solution& solution, const 
 
 inline testing::AssertionResult is_narrow(const Solution& solution, bool probability,
                                           double tolerance = 1e-6) {
-  if (solution.status != Status::converged)
+  if (solution.status != Status::converged) {
     return testing::AssertionFailure() << name(solution.status);
+  }
   double largest = 0;
-  for (const double value : solution.values)
+  for (const double value : solution.values) {
     largest = std::max(largest, std::isinf(value) ? 0 : std::abs(value));
+  }
   for (State s = 0; s < solution.values.size(); ++s) {
     const double value = solution.values[s];
     const double allowed =

@@ -19,8 +19,9 @@ struct Trial {
     Random random(seed, 2);
     question.objective = objective;
     question.direction = query.direction;
-    if (objective == Objective::discounted)
+    if (objective == Objective::discounted) {
       query.discount = std::array{0.0, 0.5, 0.9, 0.97}[random.below(4)];
+    }
     if (objective == Objective::horizon) {
       question.horizon = query.horizon = random.below(9);
       if (!with_target && random.below(2) == 0) query.discount = 0.9;
@@ -127,8 +128,10 @@ TEST_P(Promise, LargerModelsOfEveryShape) {
                                    {.tolerance = 1e-12, .device = Device::reference});
       const Values truth = evaluate_exactly(model, exact.policy, query);
       for (const Algorithm algorithm : all_algorithms) {
-        if (slowness(GetParam()) > 10 && (shape == Shape::skewed || objective == Objective::total))
+        if (slowness(GetParam()) > 10 &&
+            (shape == Shape::skewed || objective == Objective::total)) {
           continue;
+        }
         SCOPED_TRACE(testing::Message() << static_cast<int>(shape) << " " << name(objective) << " "
                                         << name(algorithm));
         const Solution solution = solve(model, {.discount = query.discount}, options(algorithm));

@@ -16,15 +16,17 @@ inline Model example(const std::string& name) { return load(repository_path("exa
 /// A grid's actions, state by state: ^ > v <, or o for an exit.
 inline std::vector<Action> arrows(const std::string& text) {
   std::vector<Action> policy;
-  for (const char arrow : text)
+  for (const char arrow : text) {
     policy.push_back(static_cast<Action>(std::string("^>v<o").find(arrow) % 4));
+  }
   policy.push_back(no_action);
   return policy;
 }
 
 inline void expect_values(std::span<const double> actual, const std::vector<double>& expected) {
-  for (std::size_t s = 0; s < expected.size(); ++s)
+  for (std::size_t s = 0; s < expected.size(); ++s) {
     EXPECT_NEAR(actual[s], expected[s], 5.1e-7) << s;
+  }
 }
 
 inline const std::vector<double> grid4x3_values{0.811558, 0.867808, 0.917808, 1,

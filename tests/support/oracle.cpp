@@ -19,8 +19,9 @@ bool decided(const Query& query, State state) {
 void add_row(const Transitions& model, Choice choice, Real weight, Values& row) {
   Real sum = 0;
   for (const Offset i : model.row(choice)) sum += model.probabilities[i];
-  for (const Offset i : model.row(choice))
+  for (const Offset i : model.row(choice)) {
     row[model.successors[i]] += weight * model.probabilities[i] / sum;
+  }
 }
 
 // Solves x = constant + P x on the `free` states; elsewhere x = constant.
@@ -64,8 +65,9 @@ class ExactChain {
     }
     for (State via = 0; via < n_; ++via) {
       for (State s = 0; s < n_; ++s) {
-        for (State t = 0; t < n_; ++t)
+        for (State t = 0; t < n_; ++t) {
           reaches_[s][t] = reaches_[s][t] || (reaches_[s][via] && reaches_[via][t]);
+        }
       }
     }
   }

@@ -99,16 +99,18 @@ TEST(StateSets, FollowThePrecedenceOfTheirOperators) {
   const Model model(std::move(data));
   const auto members = [&](std::string_view expression) {
     std::string text;
-    for (const bool member : select_states(model, expression, "--target"))
+    for (const bool member : select_states(model, expression, "--target")) {
       text += member ? '1' : '0';
+    }
     return text;
   };
   EXPECT_EQ(members("!a & b | 0"), "1010");
   EXPECT_EQ(members("!(a & b)"), "1011");
   EXPECT_EQ(members("a & (b | \"x|y\")"), "0100");
   EXPECT_EQ(members("x|y"), "0001");
-  for (const char* bad : {"a &", "(a", "a)", "c", "\"a", "4"})
+  for (const char* bad : {"a &", "(a", "a)", "c", "\"a", "4"}) {
     EXPECT_THROW(members(bad), InputError) << bad;
+  }
 }
 
 TEST(Generators, GiveTheSameModelOnAnyNumberOfThreads) {

@@ -155,8 +155,9 @@ class CpuBackend final : public Backend {
                                        states.size(), goal->tolerance.floor);
       result.work += 0.5 * states.size();
       if (equation_.step == 1) return;
-      for (const State s : states)
+      for (const State s : states) {
         pass.out[s] = pass.in[s] + equation_.step * (pass.out[s] - pass.in[s]);
+      }
     };
     const auto count = static_cast<double>(blocks.size());
     double& block_work = block_work_[static_cast<std::size_t>(kind)];

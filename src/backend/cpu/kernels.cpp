@@ -376,13 +376,15 @@ namespace bellmax::cpu {
 const Kernels& kernels() {
 #if HWY_TARGETS & HWY_AVX3
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl"))
+      __builtin_cpu_supports("avx512vl")) {
     return *N_AVX3::table();
+  }
 #endif
 #if HWY_TARGETS & HWY_AVX2
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-      __builtin_cpu_supports("bmi2"))
+      __builtin_cpu_supports("bmi2")) {
     return *N_AVX2::table();
+  }
 #endif
   return *HWY_STATIC_DISPATCH(table)();
 }

@@ -40,8 +40,9 @@ State end_of_run(const Action* policy, State first, State limit) {
   constexpr State leap = 32;
   State last = first + 1;
   while (last + leap <= limit &&
-         std::memcmp(policy + last - 1, policy + last, leap * sizeof(Action)) == 0)
+         std::memcmp(policy + last - 1, policy + last, leap * sizeof(Action)) == 0) {
     last += leap;
+  }
   while (last < limit && policy[last] == policy[first]) ++last;
   return last;
 }
@@ -165,8 +166,9 @@ class StencilLayout final : public Layout {
           visit(state, 1);
           continue;
         }
-        for (const State next : model_.successors_of(model_.choice(state, policy[state])))
+        for (const State next : model_.successors_of(model_.choice(state, policy[state]))) {
           visit(next, 1);
+        }
       }
     }
   }

@@ -22,8 +22,9 @@ class Tokens {
   [[nodiscard]] const Lines& lines() const { return lines_; }
 
   void advance() {
-    while ((rest_ = trim(rest_)).empty() && lines_.next())
+    while ((rest_ = trim(rest_)).empty() && lines_.next()) {
       rest_ = lines_.line().substr(0, lines_.line().find('#'));
+    }
     std::size_t length = rest_.empty() ? 0 : 1;
     const auto ends = [](char c) { return is_blank(c) || c == ':' || c == '*'; };
     while (length < rest_.size() && !ends(rest_[0]) && !ends(rest_[length])) ++length;
@@ -36,8 +37,9 @@ class Tokens {
     return true;
   }
   void expect(std::string_view token) {
-    if (!accept(token))
+    if (!accept(token)) {
       lines_.fail("expected '{}', not {}", token, token_.empty() ? "the end" : quote(token_));
+    }
   }
   double number(bool probability) {
     if (token_.empty()) lines_.fail("the file ends where a number should be");
@@ -70,8 +72,9 @@ class CassandraReader {
   ModelData read() {
     while (read_preamble_item()) {
     }
-    if (states_.count == 0 || actions_.count == 0)
+    if (states_.count == 0 || actions_.count == 0) {
       lines().fail("expected 'states:' and 'actions:' first");
+    }
     check_counts(states_.count, static_cast<double>(states_.count) * actions_.count,
                  lines().path());
     require_memory(40.0 * states_.count * actions_.count, lines().path());
@@ -125,8 +128,9 @@ class CassandraReader {
     if (tokens_.accept("*")) return wildcard;
     const std::string_view token = tokens_.peek();
     const auto named = items.names.find(token);
-    if (!named && !parse_index(token))
+    if (!named && !parse_index(token)) {
       lines().fail("there is no {} named {}", items.kind, quote(token));
+    }
     const auto index =
         named ? *named : static_cast<std::uint32_t>(lines().index(token, items.count, items.kind));
     tokens_.advance();
@@ -252,16 +256,18 @@ class CassandraReader {
           require_memory(12.0 * states_.count * states_.count, lines().path());
         }
         if (row.empty()) builder.add(state, 0, 0);  // which validation refuses by name
-        for (const auto& [next, chance] : row)
+        for (const auto& [next, chance] : row) {
           builder.add(next, chance, reward_of(action, state, next));
+        }
       }
     }
     auto [data, keys] = std::move(builder).finish(states_.count);
     data.state_names = states_.names.names();
     data.action_names = actions_.names.names();
     if (!data.action_names.empty()) data.action_of_choice = std::move(keys);
-    for (State state = 0; state < states_.count; ++state)
+    for (State state = 0; state < states_.count; ++state) {
       data.start.push_back({state, start()[state]});
+    }
     data.discount = discount_;
     data.direction = costs_ ? Direction::minimize : Direction::maximize;
     data.partially_observable = observations_.count > 0;

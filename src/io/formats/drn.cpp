@@ -156,8 +156,9 @@ class DrnReader {
       lines_.fail("there are {} choices, but the header says {}", builder_.row_count(),
                   *choice_count_);
     }
-    if (actions_seen_ == 0 && !choice_count_)
+    if (actions_seen_ == 0 && !choice_count_) {
       lines_.fail("the file ends before the last state's action");
+    }
     ModelData rows = std::move(builder_).finish(states_seen_).data;
     data_.state_offsets = std::move(rows.state_offsets);
     data_.choice_offsets = std::move(rows.choice_offsets);

@@ -34,8 +34,9 @@ void rebuild_offsets(ModelData& data, const Replaced& replaced, bool loop) {
 std::span<const Edge> tidy_row(const Transitions& model, Choice choice) {
   thread_local Buffer<Edge> edges;
   edges.clear();
-  for (const Offset i : model.row(choice))
+  for (const Offset i : model.row(choice)) {
     edges.push_back({model.successors[i], model.probabilities[i]});
+  }
   std::ranges::sort(edges, {}, &Edge::successor);
   std::size_t kept = 0;
   for (const Edge edge : edges) {
@@ -102,8 +103,9 @@ Buffer<State> add_self_loops(ModelData& data) {
     data.successors[first_transition(terminal[i]) + i] = terminal[i];
     data.probabilities[first_transition(terminal[i]) + i] = 1;
   }
-  if (!terminal.empty())
+  if (!terminal.empty()) {
     rebuild_offsets(data, [&](State s) { return data.transitions().terminal(s); }, true);
+  }
   return terminal;
 }
 

@@ -185,8 +185,9 @@ class PartReader {
   std::vector<Label> read_declarations(Lines& lines, NameTable& keys) const {
     std::vector<Label> labels;
     const auto declare = [&](std::string_view key, std::string_view name) {
-      if (keys.intern(key) != labels.size())
+      if (keys.intern(key) != labels.size()) {
         lines.fail("the label {} is declared twice", quote(key));
+      }
       labels.push_back({std::string(name), {}});
     };
     lines.next();
@@ -202,8 +203,9 @@ class PartReader {
     }
     for (std::string_view rest = lines.line(); !trim(rest).empty();) {
       const std::string_view key = trim(take_until(rest, '='));
-      if (!parse_index(key) || !rest.starts_with('"'))
+      if (!parse_index(key) || !rest.starts_with('"')) {
         lines.fail("expected labels such as 0=\"init\"");
+      }
       rest.remove_prefix(1);
       declare(key, take_until(rest, '"'));
     }
@@ -306,8 +308,9 @@ std::vector<std::string> find_explicit_parts(const std::string& path) {
     if (!extra.empty() && (part == Part::labels || !fits || is_other_model(stem))) continue;
     // Of a packed and an unpacked copy, take the one that is packed like the transitions.
     std::string& slot = found[{stem, part}];
-    if (slot.empty() || split_path(name).compression == own.compression)
+    if (slot.empty() || split_path(name).compression == own.compression) {
       slot = (folder / name).string();
+    }
   }
   std::vector<std::string> parts;
   parts.reserve(found.size());

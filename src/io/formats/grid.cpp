@@ -77,8 +77,9 @@ class GridReader {
     }
     const double number =
         numbers_.read(lines_, value, name.substr(0, name.starts_with("exit") ? 4 : 8), fraction);
-    if (fraction && (number < 0 || number > 1))
+    if (fraction && (number < 0 || number > 1)) {
       lines_.fail("the {} must lie in [0, 1], not {}", name, value);
+    }
     if (!settings_.emplace(name, number).second) lines_.fail("this setting is given twice");
   }
 
@@ -90,8 +91,9 @@ class GridReader {
   void read_symbol(std::uint64_t line, std::string_view word) {
     const char symbol = word.front();
     if (symbol == '.' || symbol == '#') return add_cell(symbol == '.' ? Cell::floor : Cell::wall);
-    if (const auto payoff = setting(std::string("exit") + symbol))
+    if (const auto payoff = setting(std::string("exit") + symbol)) {
       return add_cell(Cell::exit, *payoff);
+    }
     if (symbol != 'S' && symbol != 's') {
       fail(
           "{}:{}: unknown symbol at {}; a map has '.', '#', 'S', payoffs, and the exits that a "

@@ -116,8 +116,9 @@ SparseMatrix sparse_matrix(Bundle& bundle) {
   } else if (bundle.format() == "csr" || bundle.format() == "csc") {
     const bool by_row = bundle.format() == "csr";
     Buffer<Offset> offsets = bundle.offsets("indptr");
-    if (offsets.size() != shape[by_row ? 0 : 1] + 1)
+    if (offsets.size() != shape[by_row ? 0 : 1] + 1) {
       fail("{}: indptr does not fit the shape", bundle.path());
+    }
     check_offsets(offsets, values.size(), bundle.path() + ": the offsets in indptr");
     if (by_row) return {shape[1], std::move(offsets), bundle.indices("indices"), std::move(values)};
     rows = bundle.indices("indices");
@@ -173,8 +174,9 @@ ModelData read_matrix(Bundle& bundle, Bundle& others, RowOrder order) {
       // P is (actions, states, states), and Q is (states, actions, states).
       const bool square = dense.shape[0] == dense.shape[1];
       if (*name != 0) order = *name == 'P' ? RowOrder::action : RowOrder::state;
-      if (*name == 0 && !square)
+      if (*name == 0 && !square) {
         order = dense.shape[0] == dense.shape[2] ? RowOrder::state : RowOrder::action;
+      }
       if (*name == 0 && square) {
         fail(
             "{}: with as many actions as states the axes are ambiguous; save the array in a .npz "
@@ -192,8 +194,9 @@ ModelData read_matrix(Bundle& bundle, Bundle& others, RowOrder order) {
     matrix = sparse_matrix(bundle);
   }
   const Array<double> rewards = rewards_in(others);
-  if (!others.has("s_indices"))
+  if (!others.has("s_indices")) {
     return from_matrix(std::move(matrix), order, rewards, bundle.path());
+  }
   return from_pairs(std::move(matrix), others.indices("s_indices"), others.indices("a_indices"),
                     rewards.items, bundle.path());
 }
@@ -213,8 +216,9 @@ ModelData read_numpy(const Source& source) {
   if (bare && source.parts.size() != 1) {
     fail("{}: this is a bare matrix; name its one file of rewards with --with", source.path);
   }
-  if (!bare && !source.parts.empty())
+  if (!bare && !source.parts.empty()) {
     fail("{}: the model is whole, and needs no --with", source.path);
+  }
   std::optional<Bundle> part;
   Bundle& others = bare ? part.emplace(source.parts[0]) : bundle;
   ModelData data = own ? read_own(bundle) : read_matrix(bundle, others, source.options.row_order);

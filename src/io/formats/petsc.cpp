@@ -15,8 +15,9 @@ SparseMatrix read_body(Input& input) {
   const auto header = read_numbers<std::int64_t, Index, true>(input, 3);
   const auto rows = static_cast<double>(header[0]);
   const auto columns = static_cast<double>(header[1]);
-  if (rows < 1 || columns < 1 || header[2] < -1)
+  if (rows < 1 || columns < 1 || header[2] < -1) {
     fail("{}: the matrix's header is damaged", input.path());
+  }
   check_counts(columns, rows, input.path());
   const auto height = static_cast<std::uint64_t>(header[0]);
   const auto width = static_cast<std::uint64_t>(header[1]);
@@ -43,8 +44,9 @@ SparseMatrix read_matrix(const std::string& path) {
   };
   const std::int32_t first = next_word();
   const bool wide = first == 0;  // a build with 64-bit indices
-  if ((wide ? next_word() : first) != matrix_mark)
+  if ((wide ? next_word() : first) != matrix_mark) {
     fail("{}: this is not a PETSc binary matrix", path);
+  }
   SparseMatrix matrix = wide ? read_body<std::int64_t>(input) : read_body<std::int32_t>(input);
   input.expect_end();
   return matrix;

@@ -74,8 +74,9 @@ void write_prism(const Target& target) {
   }
   for (const std::string& old :
        one_file ? std::vector<std::string>{} : find_explicit_parts(target.path)) {
-    if (std::ranges::any_of(paths, [&](const std::string& path) { return same_file(path, old); }))
+    if (std::ranges::any_of(paths, [&](const std::string& path) { return same_file(path, old); })) {
       continue;
+    }
     fail("{}: this file would be read as part of {}; move it, or pick another name", old,
          target.path);
   }
@@ -92,8 +93,9 @@ void write_prism(const Target& target) {
       transitions, model, [](Choice) { return true; },
       [&](Text& out, Choice choice, const Edge& edge) {
         out << edge.probability;
-        if (const auto name = given_action_name(data, choice); !name.empty())
+        if (const auto name = given_action_name(data, choice); !name.empty()) {
           out << ' ' << as_word(name);
+        }
       });
   write_labels(next_output(), target.model);
   for (std::size_t i = 0; i < data.rewards.size(); ++i) {

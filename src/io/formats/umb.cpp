@@ -165,20 +165,23 @@ class UmbReader {
       }
       for (const std::string& entity : reward.applies_to) {
         const std::size_t kind = entity == "states" ? 0 : (entity == "choices" ? 1 : 2);
-        if (kind == 2 && entity != "branches")
+        if (kind == 2 && entity != "branches") {
           fail("{}: a reward applies to {}", path_, quote(entity));
+        }
         plan_reals(fmt::format("annotations/rewards/{}/{}/values.bin", reward.id, entity),
                    std::array{index_.states, index_.choices, index_.branches}[kind], reward.type,
                    reward_parts_[i][kind]);
       }
     }
     const std::string own(UmbIndex::own_folder);
-    if (index_.has_state_names)
+    if (index_.has_state_names) {
       plan_strings(std::string(UmbIndex::names_folder), index_.states, state_names_);
+    }
     if (index_.has_start) plan_reals(own + "start/states/values.bin", index_.states, {}, start_);
     if (index_.has_terminals) plan_set(own + "terminal/states/values.bin", terminal_);
-    if (index_.grid_rows > 0)
+    if (index_.grid_rows > 0) {
       plan<std::uint64_t>(own + "cell/states/values.bin", index_.states, cells_);
+    }
   }
 
   void finish_structure() {
@@ -232,8 +235,9 @@ class UmbReader {
                     std::move(cells_)};
     if (grid.cell_of_state.back() == size) grid.cell_of_state.pop_back();  // the state `end`
     for (State state = 0; state < grid.cell_of_state.size(); ++state) {
-      if (grid.cell_of_state[state] >= size)
+      if (grid.cell_of_state[state] >= size) {
         fail("{}: state {} lies outside the grid", path_, state);
+      }
       grid.state_of_cell[grid.cell_of_state[state]] = state;
     }
     data_.grid = std::move(grid);

@@ -26,8 +26,9 @@ std::uint64_t count_of(const Json& object, const char* key, const std::string& p
 
 UmbIndex::NumberType number_type(const Json& type, const std::string& path) {
   const auto name = type.at("type").get<std::string>();
-  if (name.ends_with("interval"))
+  if (name.ends_with("interval")) {
     fail("{}: this is an interval model, which is not supported", path);
+  }
   if (name == "double") return {};
   const std::uint64_t bits = type.contains("size") ? count_of(type, "size", path) : 128;
   if (name != "rational" || bits == 0 || bits % 128 != 0 || bits > 1 << 20) {
@@ -78,8 +79,9 @@ void read_additions(const Json& json, UmbIndex& index, const std::string& path) 
   if (member(parameters, "direction") == "unknown") index.direction.reset();
   index.grid_rows = static_cast<std::uint32_t>(count_of(parameters, "grid-rows", path));
   index.grid_columns = static_cast<std::uint32_t>(count_of(parameters, "grid-columns", path));
-  if (member(parameters, "unnamed-reward") == true && !index.rewards.empty())
+  if (member(parameters, "unnamed-reward") == true && !index.rewards.empty()) {
     index.rewards[0].name.clear();
+  }
   const Json& own = member(member(json, "annotations"), "bellmax");
   index.has_state_names = member(parameters, "state-names") == true;
   for (UmbIndex::Annotation& reward : index.rewards) reward.detailed = own.contains(reward.id);

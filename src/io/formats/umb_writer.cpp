@@ -127,8 +127,9 @@ class UmbWriter {
     write_member<Offset>("state-to-choices.bin", index_.states + 1, [&](const auto& put) {
       Offset end = 0;
       put(end);
-      for (const State s : model_.states())
+      for (const State s : model_.states()) {
         put(end += std::max<Choice>(model_.choices(s).size(), 1));
+      }
     });
     write_member<Offset>("choice-to-branches.bin", index_.choices + 1, [&](const auto& put) {
       Offset end = 0;
@@ -168,8 +169,9 @@ class UmbWriter {
   void write_additions() {
     const std::string own(UmbIndex::own_folder);
     if (index_.has_terminals) write_set(own + "terminal/states/values.bin", terminal_);
-    if (index_.has_state_names)
+    if (index_.has_state_names) {
       write_strings(std::string(UmbIndex::names_folder), data_.state_names);
+    }
     if (index_.has_start) {
       Buffer<double> chances(index_.states, 0.0);
       for (const StartState& start : data_.start) chances[start.state] += start.probability;
