@@ -33,5 +33,6 @@ if(BELLMAX_RACE_TESTS)
   set(race_tests bellmax_race_tests --gtest_brief=1)
   add_test(NAME races_within_blocks COMMAND ${race_tests} --gtest_filter=Emulator.*:*Backends*)
   add_test(NAME races_between_blocks COMMAND ${race_tests} --gtest_filter=EmulatorBlocks.*:*Backends*)
-  set_tests_properties(races_between_blocks PROPERTIES ENVIRONMENT BELLMAX_EMULATE_BLOCK_RACES=1)
+  set_tests_properties(races_between_blocks PROPERTIES ENVIRONMENT
+    "BELLMAX_EMULATE_BLOCK_RACES=1;TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/shared_memory.supp")
 endif()

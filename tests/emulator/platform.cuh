@@ -49,24 +49,20 @@ template <class T, unsigned Threads>
 class BlockReduce {
  public:
   struct TempStorage {
-    alignas(T) std::array<std::array<char, sizeof(T)>, Threads> items;
+    std::array<T, Threads> items;
   };
 
   explicit BlockReduce(TempStorage& storage) : storage_(storage) {}
 
   template <class Join>
   T Reduce(T own, Join join) {
-    std::memcpy(storage_.items.at(threadIdx.x).data(), &own, sizeof(T));
+    storage_.items.at(threadIdx.x) = own;
     emulator::barrier(&storage_);
-    T item = own;
     if (threadIdx.x != 0) {
-      std::memset(static_cast<void*>(&item), 0xFF, sizeof(T));
-      return item;
+      std::memset(static_cast<void*>(&own), 0xFF, sizeof(T));
+      return own;
     }
-    for (unsigned thread = 1; thread < Threads; ++thread) {
-      std::memcpy(static_cast<void*>(&item), storage_.items[thread].data(), sizeof(T));
-      own = join(own, item);
-    }
+    for (unsigned thread = 1; thread < Threads; ++thread) own = join(own, storage_.items[thread]);
     return own;
   }
 

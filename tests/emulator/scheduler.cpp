@@ -42,10 +42,6 @@ struct Fiber {
   std::uint64_t received = 0;
 };
 
-// To show races between blocks, odd and even ones run on separate fibers that never synchronise.
-// They still share the `static` stand-ins for shared memory, which are then excused by name.
-bool separate_blocks() { return std::getenv("BELLMAX_EMULATE_BLOCK_RACES") != nullptr; }
-
 struct Machine {
   std::array<std::array<Fiber, most_threads>, 2> fibers;
   Fiber host;
@@ -54,7 +50,8 @@ struct Machine {
   Place place{};
   Order order = Order::forward;
   unsigned random = 1;
-  bool separate = separate_blocks();
+  // To show races between blocks, odd and even ones run on fibers that never synchronise.
+  bool separate = std::getenv("BELLMAX_EMULATE_BLOCK_RACES") != nullptr;
   // What ThreadSanitizer's happens-before edges hang on.
   std::array<std::array<char, 2>, 2> phase_edges{};
   std::array<unsigned, 2> phases{};
@@ -242,8 +239,3 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& ke
 }
 
 }  // namespace emulator
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
-  return emulator::separate_blocks() ? "race:shared_\nrace:^Reduce<\n" : "";
-}
