@@ -16,11 +16,12 @@ namespace {
 void read_memory(benchmark::State& state) {
   constexpr std::size_t block = 1 << 15;
   constexpr std::size_t blocks = 1 << 12;
+  constexpr std::size_t words_per_line = 8;  // one load fetches a whole cache line
   const auto words = tabulate(block * blocks, [](std::size_t i) { return i; });
   for ([[maybe_unused]] auto iteration : state) {
     parallel_tasks(blocks, [&](std::size_t i) {
       std::size_t sum = 0;
-      for (std::size_t j = i * block; j < (i + 1) * block; ++j) sum += words[j];
+      for (std::size_t j = i * block; j < (i + 1) * block; j += words_per_line) sum += words[j];
       benchmark::DoNotOptimize(sum);
     });
   }
