@@ -88,7 +88,7 @@ def qvbs(setup: Setup) -> Iterator[Comparison]:
         yield compare(setup, name, path, stormpy.build_model_from_umb(path), question)
 
 
-# stormpy's own example programs, with constants that give each over a million states.
+# stormpy's own example programs, scaled up through their constants.
 LARGE: dict[str, tuple[str, dict[str, float], list[Question]]] = {
     "firewire": (
         "mdp/firewire.nm",
