@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from . import discounted, reachability, report
+from . import algorithms, discounted, reachability, report
 from .timing import Comparison, Setup
 
 SUITES = {
@@ -15,6 +15,7 @@ SUITES = {
     "headline": discounted.headline,
     "qvbs": reachability.qvbs,
     "large": reachability.large,
+    "algorithms": algorithms.compare,
 }
 
 

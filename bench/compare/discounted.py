@@ -41,9 +41,12 @@ class Arrays:
         self.actions = np.arange(len(self.owners)) - self.first[self.owners]
 
     def nested(self, items: Any, per_transition: bool) -> list[Any]:
+        offsets = [self.first] + [self.matrix.indptr] * per_transition
+        if not any(np.ptp(np.diff(ends)) for ends in offsets):  # views take far less memory
+            return list(items.reshape(self.states, *(ends[1] for ends in offsets)))
         flat = items.tolist()
-        for offsets in [self.matrix.indptr] * per_transition + [self.first]:
-            ends = offsets.tolist()
+        for level in reversed(offsets):
+            ends = level.tolist()
             flat = [flat[ends[i] : ends[i + 1]] for i in range(len(ends) - 1)]
         return list(flat)
 
@@ -114,19 +117,28 @@ def generated(setup: Setup, spec: str) -> Path:
     return setup.scratch / "model.npz"
 
 
-def families(setup: Setup) -> Iterator[Comparison]:
+def family_models(setup: Setup) -> Iterator[tuple[str, Path]]:
     for name in ("garnet", "grid", "inventory", "queue", "forest"):
         if setup.only in name:
-            path = setup.models / f"{name}.npz" if setup.models else generated(setup, name)
-            yield compare(setup, name, path, 1e-6, list(PEERS))
+            yield name, setup.models / f"{name}.npz" if setup.models else generated(setup, name)
 
 
-def untuned(setup: Setup) -> Iterator[Comparison]:
+def untuned_models(setup: Setup) -> Iterator[tuple[str, Path]]:
     for name, source in shapes.UNTUNED.items():
         if setup.only in name:
             path = setup.scratch / "shape.npz"
             np.savez(path, **source(lambda spec: dict(np.load(generated(setup, spec)))))
-            yield compare(setup, name, path, 1e-6, list(PEERS))
+            yield name, path
+
+
+def families(setup: Setup) -> Iterator[Comparison]:
+    for name, path in family_models(setup):
+        yield compare(setup, name, path, 1e-6, list(PEERS))
+
+
+def untuned(setup: Setup) -> Iterator[Comparison]:
+    for name, path in untuned_models(setup):
+        yield compare(setup, name, path, 1e-6, list(PEERS))
 
 
 def headline(setup: Setup) -> Iterator[Comparison]:

@@ -25,6 +25,9 @@ class Question(NamedTuple):
         operator = "P" if self.reward is None else f'R{{"{self.reward}"}}' if self.reward else "R"
         return f"{operator}{self.direction}=? [F {re.sub(r'[A-Za-z0-9_]+', quoted, self.target)}]"
 
+    def title(self, model: str) -> str:
+        return f"{model}, {self.direction} {'P' if self.reward is None else f'R {self.reward}'}".strip()
+
     def options(self) -> list[str]:
         objective = "reach" if self.reward is None else "reach-reward"
         options = [f"--{self.direction}imize", "--objective", objective, "--target", self.target]
@@ -60,10 +63,7 @@ def compare(setup: Setup, name: str, path: Path, model: Any, question: Question)
         return solve
 
     seconds, values = best_of(lambda: setup.solve(path, *question.options()))
-    kind = "P" if question.reward is None else f"R {question.reward}".strip()
-    result = Comparison(
-        f"{name}, {question.direction} {kind}", Timing("bellmax", "auto", seconds, error_of(values))
-    )
+    result = Comparison(question.title(name), Timing("bellmax", "auto", seconds, error_of(values)))
     methods = [(method.lower().replace("_", " "), partial(load, method)) for method in SOUND]
     result.peers = race("Storm", methods, error_of, 1.05e-6, setup.patience)
     default = race(UNSOUND, [("unsound", partial(load, None))], error_of, np.inf, setup.patience)[0]
@@ -72,7 +72,7 @@ def compare(setup: Setup, name: str, path: Path, model: Any, question: Question)
     return result
 
 
-def qvbs(setup: Setup) -> Iterator[Comparison]:
+def qvbs_questions(setup: Setup) -> Iterator[tuple[str, Path, Question]]:
     if setup.corpus is None:
         return
     with open(setup.corpus / "expected.tsv", encoding="utf-8") as file:
@@ -84,7 +84,11 @@ def qvbs(setup: Setup) -> Iterator[Comparison]:
         path = setup.scratch / "model.umb"
         setup.bellmax("convert", setup.corpus / row["file"], "--output", path)
         reward = row["reward"] if row["objective"] == "reach-reward" else None
-        question = Question(row["direction"], row["target"], reward)
+        yield name, path, Question(row["direction"], row["target"], reward)
+
+
+def qvbs(setup: Setup) -> Iterator[Comparison]:
+    for name, path, question in qvbs_questions(setup):
         yield compare(setup, name, path, stormpy.build_model_from_umb(path), question)
 
 
@@ -92,17 +96,17 @@ def qvbs(setup: Setup) -> Iterator[Comparison]:
 LARGE: dict[str, tuple[str, dict[str, float], list[Question]]] = {
     "firewire": (
         "mdp/firewire.nm",
-        {"delay": 120, "fast": 0.5},
+        {"delay": 70, "fast": 0.5},
         [Question("max", "elected", "time")],
     ),
     "csma": (
         "mdp/csma2_2.nm",
-        {"sigma": 9, "lambda": 4000},
+        {"sigma": 9, "lambda": 40000},
         [Question("min", "all_delivered", "time")],
     ),
     "wlan": (
         "mdp/wlan0_collide.nm",
-        {"COL": 6, "TRANS_TIME_MAX": 1500},
+        {"COL": 6, "TRANS_TIME_MAX": 4000},
         [Question("max", "sixCollisions")],
     ),
     "brp": ("dtmc/brp.pm", {"N": 12000, "MAX": 6}, [Question("max", "target")]),

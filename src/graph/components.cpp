@@ -13,7 +13,8 @@ void ComponentFinder::forget(std::span<const State> states) {
 
 inline void ComponentFinder::enter(State state) {
   low_[state] = ++count_;
-  path_.push_back({graph_.rows(state).first, graph_.choices(state).first, state, count_});
+  const Indices<Offset> edges = graph_.rows(state);
+  path_.push_back({edges.first, edges.last, graph_.choices(state).first, state, count_});
 }
 
 // Follows the frame's edges up to one whose end is unseen, which stays the next edge.
@@ -32,7 +33,7 @@ inline State ComponentFinder::next_unseen(Frame& frame) {
   };
   State next = no_state;
   if (usable_.empty()) {
-    next = scan(graph_.rows(frame.state).last);
+    next = scan(frame.last_edge);
   } else {
     for (const Choice last = graph_.choices(frame.state).last; frame.choice < last;
          ++frame.choice) {
@@ -57,6 +58,13 @@ void ComponentFinder::search(State root, Groups& found) {
     }
     const Frame done = path_.back();
     path_.pop_back();
+    if (low_[done.state] == done.number &&
+        (waiting_.empty() || low_[waiting_.back()] < done.number)) {
+      low_[done.state] = settled;
+      found.members.push_back(done.state);
+      found.close();
+      continue;
+    }
     waiting_.push_back(done.state);
     if (low_[done.state] != done.number) continue;
     std::size_t first = waiting_.size() - 1;
@@ -73,6 +81,7 @@ void ComponentFinder::search(State root, Groups& found) {
 Groups strong_components(const Transitions& graph, std::span<const bool> usable) {
   Groups found;
   found.members.reserve(graph.state_count());
+  found.offsets.reserve(graph.state_count() + std::size_t{1});
   ComponentFinder finder(graph, usable);
   for (const State state : graph.states()) finder.search(state, found);
   return found;

@@ -25,6 +25,7 @@ class ComponentFinder {
   static constexpr State settled = no_state;
   struct Frame {
     Offset edge;  // the next to follow
+    Offset last_edge;
     Choice choice;
     State state;
     State number;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/components.hpp"
+#include "graph/reachability.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax {
@@ -42,6 +43,11 @@ class Refiner {
         for (const State state : pieces[piece]) piece_[state] = pieces[piece].front();
       }
       pending.clear();
+      if (pieces.members.size() == graph_.state_count() && pieces.size() == 1 &&
+          pieces.members.size() > 1) {
+        found_.groups = std::move(pieces);  // no choice has anywhere to leave to
+        break;
+      }
       for (State piece = 0; piece < pieces.size(); ++piece) refine(pieces[piece], budget, pending);
     }
     return collect();
@@ -103,8 +109,7 @@ class Refiner {
       if (reached_.size() > 1) credit += 4 * budget;
       for (const State state : reached_) mark_[state] = Mark::closed;
       for (const State state : reached_) {
-        for (const Choice choice : graph_.leading_to(state)) {
-          const State from = graph_.owner(choice);
+        for (const auto [choice, from] : graph_.leading_to(state)) {
           if (alive_[choice] && piece_[from] == piece_[state] && mark_[from] != Mark::closed) {
             drop(from, choice);
           }
@@ -166,7 +171,18 @@ class Refiner {
 }  // namespace
 
 EndComponents end_components(Graph& graph, const Mask& usable) {
-  return any(usable) ? Refiner(graph, usable).run() : EndComponents{};
+  if (!any(usable)) return {};
+  // Where there is no end component, this leaves no choice at all.
+  Mask staying = usable;
+  if (graph.is_reversed()) {
+    Mask leaving = tabulate(graph.state_count(), [&](State state) {
+      const auto [first, last] = graph.choices(state);
+      return std::find(usable.begin() + first, usable.begin() + last, true) ==
+             usable.begin() + last;
+    });
+    add_unavoidable(graph, leaving, staying);
+  }
+  return any(staying) ? Refiner(graph, staying).run() : EndComponents{};
 }
 
 }  // namespace bellmax

@@ -21,27 +21,24 @@ Mask Graph::choices_of(const Mask& from) const {
   return chosen;
 }
 
-// A counting sort by successor. Each part of the choices counts into its own table, so that the
+// A counting sort by successor. Each part of the states counts into its own table, so that the
 // parts run side by side and the entries still come out in the order of their choices.
 void Graph::reverse() {
-  owners_.resize(choice_count());
-  parallel_for(state_count(), [&](State state) {
-    for (const Choice choice : choices(state)) owners_[choice] = state;
-  });
   const std::size_t count = state_count();
   const std::size_t parts = std::clamp<std::size_t>(
       std::min(size() / (4 * default_grain), size() / count), 1, thread_count());
-  const auto for_each_edge = [&](const auto& visit) {
+  const auto for_each_part = [&](const auto& visit) {
     parallel_tasks(parts, [&](std::size_t part) {
-      const Indices<Choice> own{static_cast<Choice>(choice_count() * part / parts),
-                                static_cast<Choice>(choice_count() * (part + 1) / parts)};
-      for (const Choice choice : own) {
-        for (const State next : successors_of(choice)) visit(part * count + next, choice);
-      }
+      visit(part * count, Indices<State>{static_cast<State>(count * part / parts),
+                                         static_cast<State>(count * (part + 1) / parts)});
     });
   };
   auto cursors = tabulate(parts * count, [](std::size_t) { return Offset{0}; });
-  for_each_edge([&](std::size_t slot, Choice) { ++cursors[slot]; });
+  for_each_part([&](std::size_t table, Indices<State> own) {
+    const Indices<Offset> edges{choice_offsets[state_offsets[own.first]],
+                                choice_offsets[state_offsets[own.last]]};
+    for (const Offset i : edges) ++cursors[table + successors[i]];
+  });
   entry_offsets_.resize(count + 1);
   parallel_for(count, [&](std::size_t state) {
     entry_offsets_[state + 1] = 0;
@@ -53,7 +50,14 @@ void Graph::reverse() {
     for (std::size_t p = 0; p < parts; ++p) next += std::exchange(cursors[p * count + state], next);
   });
   entries_.resize(size());
-  for_each_edge([&](std::size_t slot, Choice choice) { entries_[cursors[slot]++] = choice; });
+  for_each_part([&](std::size_t table, Indices<State> own) {
+    for (const State state : own) {
+      for (const Choice choice : choices(state)) {
+        for (const State next : successors_of(choice))
+          entries_[cursors[table + next]++] = {choice, state};
+      }
+    }
+  });
 }
 
 void sort_states(std::span<State> states, State count) {

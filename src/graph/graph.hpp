@@ -38,14 +38,24 @@ class Graph : public Transitions {
  public:
   explicit Graph(const Transitions& transitions) : Transitions(transitions) {}
 
+  struct Entry {
+    Choice choice;
+    State owner;
+  };
+
   /// The choices that can lead to `state`.
-  std::span<const Choice> leading_to(State state) {
-    if (entry_offsets_.empty()) reverse();
+  std::span<const Entry> leading_to(State state) {
+    if (!is_reversed()) reverse();
     return {entries_.data() + entry_offsets_[state],
             entry_offsets_[state + 1] - entry_offsets_[state]};
   }
-  /// The state of a choice that `leading_to` has returned.
-  [[nodiscard]] State owner(Choice choice) const { return owners_[choice]; }
+  /// Asks for what a backward search will need soon after it is done with `queue[at]`.
+  [[gnu::always_inline]] void prefetch_entries(std::span<const State> queue, std::size_t at) const {
+    if (!is_reversed()) return;
+    if (at + 12 < queue.size()) __builtin_prefetch(&entry_offsets_[queue[at + 12]]);
+    if (at + 6 < queue.size()) __builtin_prefetch(entries_.data() + entry_offsets_[queue[at + 6]]);
+  }
+  [[nodiscard]] bool is_reversed() const { return !entry_offsets_.empty(); }
 
   [[nodiscard]] Mask terminal_states() const;
   /// The choices of the states in `from`.
@@ -55,9 +65,20 @@ class Graph : public Transitions {
   void reverse();
 
   Buffer<Offset> entry_offsets_;
-  Buffer<Choice> entries_;
-  Buffer<State> owners_;
+  Buffer<Entry> entries_;
 };
+
+/// Asks for the rows that a walk through `order` will need soon after it is done with `order[at]`.
+/// GCC drops a call that only prefetches, unless it is inlined first.
+[[gnu::always_inline]] inline void prefetch_rows(const Transitions& model,
+                                                 std::span<const State> order, std::size_t at) {
+  if (at + 12 >= order.size()) return;
+  __builtin_prefetch(&model.state_offsets[order[at + 12]]);
+  __builtin_prefetch(&model.choice_offsets[model.state_offsets[order[at + 8]]]);
+  const Offset first = model.rows(order[at + 4]).first;
+  __builtin_prefetch(model.successors.data() + first);
+  __builtin_prefetch(model.probabilities.data() + first);
+}
 
 /// Sorts different states, all below `count`; in linear time if they are a fair part of those.
 void sort_states(std::span<State> states, State count);

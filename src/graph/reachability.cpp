@@ -7,10 +7,13 @@ namespace bellmax {
 namespace {
 
 Buffer<State> members_of(const Mask& set) {
-  Buffer<State> members;
+  Buffer<State> members(set.size());
+  std::size_t count = 0;
   for (State state = 0; state < set.size(); ++state) {
-    if (set[state]) members.push_back(state);
+    members[count] = state;
+    count += set[state] ? 1 : 0;
   }
+  members.resize(count);
   return members;
 }
 
@@ -19,17 +22,21 @@ void add_unavoidable(Graph& graph, Mask& set, Mask& usable, const EndComponents&
   const auto leader = [&](State state) {
     return merged.of(state) == no_state ? state : merged.groups[merged.of(state)].front();
   };
-  Buffer<Choice> ways_out(graph.state_count(), 0);
-  for (const State state : graph.states()) {
+  auto ways_out = tabulate(graph.state_count(), [&](State state) {
+    Choice count = 0;
     for (const Choice choice : graph.choices(state)) {
-      ways_out[leader(state)] += usable[choice] && !merged.holds(choice) ? 1 : 0;
+      count += usable[choice] && !merged.holds(choice) ? 1 : 0;
     }
+    return count;
+  });
+  for (const State state : merged.groups.members) {
+    if (leader(state) != state) ways_out[leader(state)] += ways_out[state];
   }
   Buffer<State> queue = members_of(set);
   for (std::size_t i = 0; i < queue.size(); ++i) {
-    for (const Choice choice : graph.leading_to(queue[i])) {
+    graph.prefetch_entries(queue, i);
+    for (const auto [choice, from] : graph.leading_to(queue[i])) {
       if (!std::exchange(usable[choice], false)) continue;
-      const State from = graph.owner(choice);
       if (set[from] || --ways_out[leader(from)] > 0) continue;
       const State group = merged.of(from);
       for (const State state : group == no_state ? std::span(&from, 1) : merged.groups[group]) {
@@ -46,8 +53,8 @@ Buffer<State> add_possible(Graph& graph, Mask& set, std::span<const bool> usable
                            std::span<Action> policy) {
   Buffer<State> queue = members_of(set);
   for (std::size_t i = 0; i < queue.size() && queue.size() < set.size(); ++i) {
-    for (const Choice choice : graph.leading_to(queue[i])) {
-      const State from = graph.owner(choice);
+    graph.prefetch_entries(queue, i);
+    for (const auto [choice, from] : graph.leading_to(queue[i])) {
       if (set[from] || (!usable.empty() && !usable[choice])) continue;
       set[from] = true;
       queue.push_back(from);

@@ -22,6 +22,19 @@ Answer solve_average(const Problem& problem, Run& run) {
     most = larger(most, gain.upper);
   }
 
+  // If the gains agree, it does not matter where a run ends up.
+  const double scale = share.absolute ? 1 : smaller(std::abs(least), std::abs(most));
+  if (most - least <= 2 * share.limit * scale) {
+    Answer answer(graph);
+    answer.clamp(least, most);
+    parallel_for(graph.state_count(), [&](State state) {
+      if (graph.terminal(state)) return;
+      answer.value[state] = least + (most - least) / 2;
+      answer.policy[state] = gains.policy()[state];
+    });
+    return answer;
+  }
+
   Problem unpaid = problem;
   unpaid.rewards = {};
   unpaid.tolerance = share;

@@ -2,6 +2,10 @@
 
 namespace bellmax {
 
+// Without the instruction, each exact product is a call into the maths library.
+#ifdef __x86_64__
+[[gnu::target_clones("fma", "default")]]
+#endif
 Rough precise_advantage(const Equation& equation, const double* values, State state, Choice choice,
                         double reward) {
   const Transitions& model = equation.transitions;

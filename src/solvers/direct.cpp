@@ -10,8 +10,8 @@ namespace {
 
 class Direct final : public Method {
  public:
-  Direct(const Equation& equation, Run& run)
-      : equation_(equation), run_(run), elimination_(equation, run) {}
+  Direct(const Equation& equation, bool banded, Run& run)
+      : equation_(equation), run_(run), elimination_(equation, banded, run) {}
 
   void start(std::span<const double> rewards, std::span<const double> guess) override {
     rewards_ = rewards;
@@ -20,11 +20,14 @@ class Direct final : public Method {
     evaluated_ = false;
     idle_rounds_ = rounds_ = 0;
     credit_ = 0;
-    improve(Pass::look);
+    negligible_ = {};
+    // Without a discount, 0 is no guess: it makes every way out look worse than staying.
+    if (!guess.empty() || equation_.discount < 1) improve(Pass::look);
   }
 
   // An evaluation that is cut off is lost, so short turns are saved up for one that may succeed.
-  Outcome advance(const Goal& /*goal*/, double until) override {
+  Outcome advance(const Goal& goal, double until) override {
+    negligible_ = goal.tolerance.with_limit(goal.extrapolate ? 0 : goal.tolerance.limit / 2);
     credit_ = larger(credit_, 0) + larger(until - run_.work(), 0);
     while (credit_ >= least_attempt_ && !run_.stopped()) {
       const double before = run_.work();
@@ -32,7 +35,7 @@ class Direct final : public Method {
       const Round result = round(before + allowed);
       const double spent = run_.work() - before;
       credit_ -= spent;
-      if (result == Round::last) return {Verdict::stalled};
+      if (result == Round::last) return {overlooked_ ? Verdict::reached : Verdict::stalled};
       round_work_ = result == Round::done ? spent : 0;
       least_attempt_ =
           result == Round::done ? 0 : 3 * (allowed < infinity ? larger(allowed, spent) : spent);
@@ -55,6 +58,7 @@ class Direct final : public Method {
   Round round(double until) {
     constexpr int patience = 3;
     constexpr int plain_rounds = 3;
+    overlooked_ = false;
     if (evaluated_ && !improve(Pass::look)) return Round::last;
     Buffer<double> before = values_;
     if (evaluated_ && rounds_ >= plain_rounds) {
@@ -106,6 +110,13 @@ class Direct final : public Method {
       const double lead = other.value - other.error - to_beat;
       const double blur = 4 * roundoff * std::abs(values_[state]);
       if (lead <= 0 || (lead <= blur && lead <= blur * leaving(state, choice))) continue;
+      // Near-ties would take round after round, and a mix of them has more fill.
+      const double slack =
+          negligible_.limit * (negligible_.absolute ? 1 : std::abs(values_[state]));
+      if (lead <= slack && lead <= slack * leaving(state, choice)) {
+        overlooked_.store(true, std::memory_order_relaxed);
+        continue;
+      }
       best = choice;
       gain = other;
       to_beat = other.value;
@@ -161,6 +172,8 @@ class Direct final : public Method {
   Buffer<double> values_;
   Buffer<Action> policy_;
   bool evaluated_ = false;  // the values are the policy's
+  Tolerance negligible_;
+  std::atomic<bool> overlooked_ = false;  // a gain within that
   int rounds_ = 0;
   int idle_rounds_ = 0;
   double credit_ = 0;
@@ -170,8 +183,8 @@ class Direct final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_direct(const Equation& equation, Run& run) {
-  return std::make_unique<Direct>(equation, run);
+std::unique_ptr<Method> make_direct(const Equation& equation, bool banded, Run& run) {
+  return std::make_unique<Direct>(equation, banded, run);
 }
 
 }  // namespace bellmax

@@ -155,11 +155,9 @@ Elimination::Result Elimination::evaluate(std::span<const Action> policy,
   const double chain_size =
       states + static_cast<double>(model.size()) * states / larger(model.choice_count(), states);
   Result result = Result::too_costly;
-  if (order_.empty() && is_banded(model)) {
-    order_ = position_ = tabulate(model.state_count(), [](State state) { return state; });
-    banded_ = true;
-  }
   if (banded_) {
+    if (order_.empty())
+      order_ = position_ = tabulate(model.state_count(), [](State state) { return state; });
     result = eliminate(policy, rewards, infinity);
   } else if (!by_degree_) {
     order_by_search(policy);
@@ -168,11 +166,19 @@ Elimination::Result Elimination::evaluate(std::span<const Action> policy,
     result = eliminate(policy, rewards, smaller(until, patience));
     by_degree_ = result == Result::too_costly && run_.work() > patience;
   }
-  if (const double ordering_work = 200 * chain_size;
-      by_degree_ && run_.work() + 2 * ordering_work < until && can_order_by_degree(chain_size)) {
+  // An order made for one policy often suits the next, and costs more than using it.
+  const double ordering_work = 200 * chain_size;
+  if (ordered_work_ > 0) {
+    const double patience = run_.work() + ordered_work_ + ordering_work / 2;
+    result = eliminate(policy, rewards, smaller(until, patience));
+  }
+  if (result == Result::too_costly && by_degree_ && run_.work() + 2 * ordering_work < until &&
+      can_order_by_degree(chain_size)) {
     order_by_degree(policy);
     run_.spend(Algorithm::policy_iteration, ordering_work);
+    const double before = run_.work();
     result = eliminate(policy, rewards, until);
+    ordered_work_ = result == Result::solved ? run_.work() - before : 0;
   }
   if (result == Result::too_costly) entries_ = {};
   return result == Result::solved ? substitute(values) : result;

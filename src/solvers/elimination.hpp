@@ -19,7 +19,9 @@ class Elimination {
     too_costly  ///< The work or the memory ran out.
   };
 
-  Elimination(const Equation& equation, Run& run) : equation_(equation), run_(run) {}
+  /// `banded` is what `is_banded` says of the equation.
+  Elimination(const Equation& equation, bool banded, Run& run)
+      : equation_(equation), run_(run), banded_(banded) {}
 
   /// Writes `values` only if it solves. Gives up once `Run::work` passes `until`.
   Result evaluate(std::span<const Action> policy, std::span<const double> rewards,
@@ -48,8 +50,9 @@ class Elimination {
 
   Equation equation_;
   Run& run_;
-  bool banded_ = false;
-  bool by_degree_ = false;  // the search order has proven too costly
+  bool banded_;
+  bool by_degree_ = false;   // the search order has proven too costly
+  double ordered_work_ = 0;  // of eliminating the policy that the order by degree was made for
   Buffer<State> order_;
   Buffer<State> position_;
   Buffer<Row> rows_;

@@ -59,8 +59,11 @@ void Extrapolator::lengthen(std::int64_t by) {
 Buffer<double> Extrapolator::limit() const {
   auto gram = parallel_reduce<Gram>(states_, [&](Gram& seen, State s) {
     Weights own;
+#pragma GCC unroll 8
     for (std::size_t i = 0; i < differences; ++i) own[i] = history_[i + 1][s] - history_[i][s];
+#pragma GCC unroll 8
     for (std::size_t i = 0; i < differences; ++i) {
+#pragma GCC unroll 8
       for (std::size_t j = i; j < differences; ++j) seen.rows[i][j] += own[i] * own[j];
     }
   });

@@ -57,6 +57,45 @@ bool solve_uniformly(const Equation& equation, std::span<const double> rewards,
          accuracy_of(answer, tolerance).excess <= 1;
 }
 
+// Near a discount of 1, rounding in large values can keep that bound too wide. The correction to
+// them is small, so its own bound is finer. Replaces `answer` only if that will do.
+bool correct_uniformly(const Equation& equation, std::span<const double> rewards,
+                       const Tolerance& tolerance, Strategy& strategy, Answer& answer) {
+  const Transitions& model = equation.transitions;
+  const Buffer<double>& base = answer.value;
+  const double largest = largest_finite(base);
+  const double widest = parallel_max(base.size(), [&](std::size_t s) {
+    return model.terminal(static_cast<State>(s)) ? 0 : 1 / tolerance.scale(base[s], largest);
+  });
+  const double allowed = tolerance.limit / widest;
+  if (!(allowed < infinity && allowed > 8 * roundoff * largest)) return false;
+
+  ShapedRewards shaped(equation, rewards, base);
+  parallel_for(rewards.size(), [&](std::size_t c) {
+    shaped.values[c] = add_up(shaped.values[c], shaped.errors[c]);
+  });
+  Answer sum;
+  if (!solve_uniformly(equation, shaped.values, {allowed / 2, 1, true}, {}, strategy, sum)) {
+    return false;
+  }
+  // The policy was paid too much: twice each error, and the rounding up.
+  const double excess = parallel_max(model.state_count(), [&](State s) {
+    if (model.terminal(s)) return 0.0;
+    const Choice c = model.choice(s, sum.policy[s]);
+    return 2 * shaped.errors[c] + 4 * roundoff * std::abs(shaped.values[c]);
+  });
+  const double overpaid = radius(2 / (1 - equation.discount), excess);
+  parallel_for(model.state_count(), [&](State s) {
+    if (model.terminal(s)) return;
+    sum.value[s] += base[s];
+    sum.lower[s] = add_down(add_down(sum.lower[s], -overpaid), base[s]);
+    sum.upper[s] = add_up(sum.upper[s], base[s]);
+  });
+  if (accuracy_of(sum, tolerance).excess > 1) return false;
+  answer = std::move(sum);
+  return true;
+}
+
 }  // namespace
 
 Answer solve_fixed_point(const Equation& equation, std::span<const double> rewards,
@@ -66,7 +105,7 @@ Answer solve_fixed_point(const Equation& equation, std::span<const double> rewar
   if (equation.discount == 1) {
     answer = Answer(equation.transitions);
   } else if (solve_uniformly(equation, rewards, tolerance, guess, strategy, answer) ||
-             run.stopped()) {
+             run.stopped() || correct_uniformly(equation, rewards, tolerance, strategy, answer)) {
     return answer;
   } else {
     guess = answer.value;

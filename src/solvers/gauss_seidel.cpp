@@ -107,6 +107,8 @@ class OrderedGaussSeidel final : public InPlace {
       if (goal.ends(done.last) || run().stopped()) return done.last;
     }
     head_ = done.unsettled;
+    // While some states hear of the goal for the first time, there are no modes to speak of.
+    if (!goal.tolerance.absolute && done.last.relative >= 1) return done.last;
     run().spend(Algorithm::gauss_seidel,
                 extrapolator_.after_round(backend(), done.last.largest_step()));
     return done.last;

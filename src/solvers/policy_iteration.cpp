@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "solvers/elimination.hpp"
+#include "solvers/ordering.hpp"
 #include "solvers/sweeper.hpp"
 
 // Both algorithms stop on the residual and never compare policies, so ties cannot make them cycle.
@@ -14,11 +15,6 @@ class PolicySweeper : public Sweeper {
  protected:
   /// Brings the values closer to those of the last backup's policy.
   virtual void evaluate(const Goal& goal, const Change& backup) = 0;
-
-  void begin(std::span<const double> guess) override {
-    Sweeper::begin(guess);
-    backup_.reset();
-  }
 
   void sweep_policy(const Goal& goal, double residual, double most) {
     Goal inner = goal;
@@ -35,11 +31,9 @@ class PolicySweeper : public Sweeper {
     // Plain backups always converge, so they take a growing share while there is no progress.
     constexpr int patience = 4;
     const int setbacks = equation().discount < 1 && equation().step == 1 ? 0 : pace().setbacks();
-    if (backup_) evaluate(goal, *backup_);
-    return backup_.emplace(sweep(Sweep::backup, goal, 1 + setbacks / patience).last);
+    if (const std::optional<Change> backup = last_backup()) evaluate(goal, *backup);
+    return sweep(Sweep::backup, goal, 1 + setbacks / patience).last;
   }
-
-  std::optional<Change> backup_;
 };
 
 class ModifiedPolicyIteration final : public PolicySweeper {
@@ -61,7 +55,8 @@ class ModifiedPolicyIteration final : public PolicySweeper {
 class PolicyIteration final : public PolicySweeper {
  public:
   PolicyIteration(const Equation& equation, Run& run)
-      : PolicySweeper(equation, run, Algorithm::policy_iteration), elimination_(equation, run) {}
+      : PolicySweeper(equation, run, Algorithm::policy_iteration),
+        elimination_(equation, is_banded(equation.transitions), run) {}
 
  private:
   // Exactly where elimination is cheap; otherwise by sweeps. Their number is capped, since the

@@ -2,7 +2,8 @@
 
 namespace bellmax {
 
-Race::Race(std::vector<Entry> entries, State states, Run& run) : states_(states), run_(run) {
+Race::Race(std::vector<Entry> entries, State states, Run& run, std::size_t opener)
+    : states_(states), run_(run), leader_(opener) {
   for (Entry& entry : entries) runners_.push_back({std::move(entry)});
 }
 

@@ -23,8 +23,8 @@ class Race final : public Method {
     bool takes_over;    ///< It starts from the leader's values, not from the race's guess.
   };
 
-  /// The first entry leads at first; after that, the last winner does.
-  Race(std::vector<Entry> entries, State states, Run& run);
+  /// Entry `opener` leads at first; after that, the last winner does.
+  Race(std::vector<Entry> entries, State states, Run& run, std::size_t opener = 0);
 
   void start(std::span<const double> rewards, std::span<const double> guess) override;
   Outcome advance(const Goal& goal, double until) override;
@@ -51,7 +51,7 @@ class Race final : public Method {
   std::vector<Runner> runners_;
   State states_;
   Run& run_;
-  std::size_t leader_ = 0;
+  std::size_t leader_;
   std::span<const double> rewards_;
   Buffer<double> guess_;
 };

@@ -69,7 +69,8 @@ void Run::poll() {
   const double seconds = clock_.seconds();
   if (!stop_ && options_.interrupt != nullptr && *options_.interrupt) stop_ = Status::interrupted;
   if (!stop_ && seconds >= options_.time_limit) stop_ = Status::time_limit;
-  if (!options_.on_progress || seconds < next_report_ + seconds_between_reports) return;
+  if (!reports_ || !options_.on_progress || seconds < next_report_ + seconds_between_reports)
+    return;
   next_report_ = seconds;
   options_.on_progress(
       {seconds, iterations_, error_bound_, transitions_ / seconds, remaining_ * seconds / work_});
@@ -77,6 +78,24 @@ void Run::poll() {
 
 void Run::grant_grace(double work) {
   if (grace_end_ == 0) grace_end_ = work_ + work;
+}
+
+Run Run::branch() const {
+  Run branch = *this;
+  branch.reports_ = false;
+  branch.work_by_algorithm_ = {};
+  branch.iterations_ = 0;
+  branch.transitions_ = 0;
+  return branch;
+}
+
+void Run::join(const Run& branch, double share) {
+  used_cuda_ = used_cuda_ || branch.used_cuda_;
+  if (!stop_) stop_ = branch.stop_;
+  for (std::size_t i = 0; i < work_by_algorithm_.size(); ++i) {
+    spend(static_cast<Algorithm>(i), share * branch.work_by_algorithm_[i]);
+  }
+  spend(Algorithm::automatic, 0, branch.iterations_, branch.transitions_);
 }
 
 void Run::describe(Solution& solution) const {

@@ -32,6 +32,11 @@ class Run {
   /// Lets a stopped run go on briefly, once, to prove what it has.
   void grant_grace(double work);
 
+  /// A run for work on another thread. It stops when this one would, and reports no progress.
+  [[nodiscard]] Run branch() const;
+  /// Books the work of a branch, which took `share` of the machine.
+  void join(const Run& branch, double share);
+
   /// Fills in the device, algorithm, iterations and seconds.
   void describe(Solution& solution) const;
 
@@ -51,6 +56,7 @@ class Run {
   std::int64_t iterations_ = 0;
   std::array<double, 5> work_by_algorithm_{};
   bool used_cuda_;
+  bool reports_ = true;
 };
 
 }  // namespace bellmax

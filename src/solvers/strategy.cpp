@@ -38,17 +38,17 @@ std::vector<Race::Entry> entries(const Equation& equation, Run& run,
   const double states = equation.transitions.state_count();
   const Race::Entry sweeps{sweeper, 4 * size + 10 * states, false};
   const bool banded = is_banded(equation.transitions);
-  const Race::Entry direct{make_direct(equation, run), banded ? 5 * size : 10 * size + 200 * states,
-                           true};
+  const Race::Entry direct{make_direct(equation, banded, run),
+                           banded ? 5 * size : 10 * size + 200 * states, true};
   if (equation.step < 1) {
-    return states <= 48 || banded ? std::vector{direct} : std::vector{sweeps, direct};
+    return states <= few_states || banded ? std::vector{direct} : std::vector{sweeps, direct};
   }
   if (banded) {
-    return equation.discount == 1 || states <= 48 ? std::vector{direct}
-                                                  : std::vector{sweeps, direct};
+    return equation.discount == 1 || states <= few_states ? std::vector{direct}
+                                                          : std::vector{sweeps, direct};
   }
   // Without a discount the graph has been walked anyway, and most of it is often free of cycles.
-  if (equation.discount == 1 || states <= 48) {
+  if (equation.discount == 1 || states <= few_states) {
     return {{make_by_component(equation, run), infinity, false}};
   }
   // A discount bounds what sweeps can cost, and they need no preparation. Ordering the states

@@ -39,6 +39,8 @@ class Sweeper : public Method {
   [[nodiscard]] std::span<const double> rewards() const { return rewards_; }
   [[nodiscard]] Run& run() const { return run_; }
   [[nodiscard]] const Pace& pace() const { return pace_; }
+  /// The change of the last sweep, if that was a backup.
+  [[nodiscard]] const std::optional<Change>& last_backup() const { return last_backup_; }
   /// Since the start.
   [[nodiscard]] std::int64_t sweep_count() const { return sweep_count_; }
   /// The work of one sweep of this kind when it last ran; 0 before that.

@@ -83,6 +83,13 @@ std::string format_bytes(double bytes) {
 void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  // These leave the advice on the start of the heap, where the smaller arrays will lie.
+  std::array<void*, 4> blocks{};
+  for (void*& block : blocks) block = std::malloc(30 << 20);
+  for (void* block : blocks) {
+    if (block != nullptr) advise_huge_pages(block);
+    std::free(block);
+  }
 }
 
 void require_memory(double bytes, std::string_view purpose) {

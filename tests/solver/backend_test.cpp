@@ -106,15 +106,17 @@ TEST_P(Backends, InPlaceSweepsKeepTheFixedPointAndApproachIt) {
     // From below, each value must gain at least what a backup would give it, and not overshoot.
     const std::vector<double> solution = values;
     std::for_each(values.begin(), values.end() - 1, [](double& value) { value -= 1; });
-    pair.tested->set_values(values);
     pair.reference->set_values(values);
-    pair.tested->sweep(Sweep::backward, endless_goal, 1, all);
     pair.reference->sweep(Sweep::backup, endless_goal, 1, all);
-    const std::vector<double> relaxed = pair.values_of(*pair.tested);
     const std::vector<double> backed_up = pair.values_of(*pair.reference);
-    for (const State s : all) {
-      ASSERT_GE(relaxed[s], backed_up[s] - 1e-12) << s;
-      ASSERT_LE(relaxed[s], solution[s] + 1e-12) << s;
+    for (const Sweep kind : {Sweep::forward, Sweep::backward}) {
+      pair.tested->set_values(values);
+      pair.tested->sweep(kind, endless_goal, 1, all);
+      const std::vector<double> relaxed = pair.values_of(*pair.tested);
+      for (const State s : all) {
+        ASSERT_GE(relaxed[s], backed_up[s] - 1e-12) << s;
+        ASSERT_LE(relaxed[s], solution[s] + 1e-12) << s;
+      }
     }
   });
 }

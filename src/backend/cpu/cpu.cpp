@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cpu/layout.hpp"
+#include "backend/cpu/tape.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax::cpu {
@@ -60,6 +61,7 @@ class CpuBackend final : public Backend {
 
   void set_rewards(std::span<const double> rewards) override {
     rewards_ = rewards;
+    taped_ = false;
     layout_ready_ = false;
   }
 
@@ -67,6 +69,7 @@ class CpuBackend final : public Backend {
     all_zero_ = values.empty();
     parallel_for(model_.state_count(), [&](State s) { values_[s] = all_zero_ ? 0 : values[s]; });
     mirrored_ = false;
+    terminals_settled_ = equation_.discount == 1;
     if (layout_) layout_->values_changed(nullptr);
   }
 
@@ -126,7 +129,7 @@ class CpuBackend final : public Backend {
       double best = choices.empty() ? 0 : -infinity;
       Action action = no_action;
       for (const Choice choice : choices) {
-        action += (rewards_[choice] > best ? 1 : 0) * (model_.action(state, choice) - action);
+        action = select_action(rewards_[choice] > best, model_.action(state, choice), action);
         best = larger(best, rewards_[choice]);
       }
       pass.out[state] = best;
@@ -185,11 +188,22 @@ class CpuBackend final : public Backend {
     return change;
   }
 
+  bool use_tape(Indices<State> range) {
+    const bool settled = terminals_settled_;
+    terminals_settled_ = settled || range.size() == model_.state_count();
+    if (!taped_ && suits_tape(model_)) {
+      tape_.record(equation_, rewards_);
+      taped_ = true;
+    }
+    return taped_ && settled;
+  }
+
   // Each thread sweeps its own part in place and sees the others as they were before, so the
   // result does not depend on timing. `next_` keeps those old values.
   void relax(Sweep kind, const Goal& goal, Indices<State> range, Sweeps& done) {
     const Pass pass{.model = model_, .scattered = scattered_};
-    const double work = 1.5 * csr_work(pass, range);
+    const bool taped = kind == Sweep::forward && use_tape(range);
+    const double work = (taped ? 0.7 : 1.5) * csr_work(pass, range);
     const auto parts = static_cast<std::size_t>(
         std::clamp<double>(work / (5 * least_parallel_work), 1, thread_count()));
     const auto part = [&](std::size_t i) {
@@ -199,8 +213,10 @@ class CpuBackend final : public Backend {
     if (!std::exchange(mirrored_, true)) parallel_copy<double>(values_, next_);
     const Relaxation sweep{model_, rewards_.data(), equation_.discount, values_.data(),
                            parts == 1 ? values_.data() : next_.data()};
-    parallel_tasks(parts,
-                   [&](std::size_t i) { kernels_.relax(sweep, part(i), kind == Sweep::backward); });
+    parallel_tasks(parts, [&](std::size_t i) {
+      if (taped) return kernels_.relax_tape(sweep, tape_.cells(), part(i));
+      kernels_.relax(sweep, part(i), kind == Sweep::backward);
+    });
 
     struct Progress {
       Change change;
@@ -242,6 +258,9 @@ class CpuBackend final : public Backend {
   Buffer<double> values_;
   Buffer<double> next_;
   Buffer<Action> policy_;
+  Tape tape_;
+  bool taped_ = false;
+  bool terminals_settled_ = false;  // which the tape does not visit
   bool all_zero_ = false;
   bool mirrored_ = false;  // `next_` equals `values_`
 };

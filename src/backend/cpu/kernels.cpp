@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <bit>
+#include <cstring>
+
 #define HWY_IS_DEBUG_BUILD 0
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4)
 #undef HWY_TARGET_INCLUDE
@@ -69,19 +72,31 @@ HWY_INLINE double dot(const double* probabilities, const State* successors, Offs
   if (length >= 16 && consecutive(successors, length)) {
     return dense_dot(probabilities, values + successors[0], length);
   }
-  double even = 0;
-  double odd = 0;
-  Offset i = 0;
+  // Loads are the bottleneck, so successors and probabilities come two at a time.
+  static_assert(std::endian::native == std::endian::little);
+  using Pair = double __attribute__((vector_size(16)));
+  const auto two_terms = [&](Offset i) HWY_ATTR {
+    std::uint64_t both = 0;
+    Pair weights;
+    if (Prefetch) {
+      std::memcpy(&both, successors + i + lookahead, sizeof both);
+      __builtin_prefetch(values + static_cast<State>(both));
+      __builtin_prefetch(values + (both >> 32));
+    }
+    std::memcpy(&both, successors + i, sizeof both);
+    std::memcpy(&weights, probabilities + i, sizeof weights);
+    return weights * Pair{values[static_cast<State>(both)], values[both >> 32]};
+  };
+  Pair even = two_terms(0);
+  Pair odd = two_terms(2);
+  Offset i = 4;
   for (; i + 4 <= length; i += 4) {
-    even += term(i) + term(i + 2);
-    odd += term(i + 1) + term(i + 3);
+    even += two_terms(i);
+    odd += two_terms(i + 2);
   }
-  if (((length - i) & 2) != 0) {
-    even += term(i);
-    odd += term(i + 1);
-  }
-  if ((length & 1) != 0) even += term(length - 1);
-  return even + odd;
+  if ((length & 2) != 0) even += two_terms(i);
+  even += odd;
+  return even[0] + even[1] + ((length & 1) != 0 ? term(length - 1) : 0);
 }
 
 template <bool Prefetch>
@@ -92,6 +107,17 @@ HWY_INLINE double worth_of(const Pass& pass, Choice choice) {
                                                               row.size(), pass.in);
 }
 
+// The hardware's own prefetching falls behind on two streams that gathers interrupt.
+HWY_INLINE void prefetch_stream(const Transitions& model, Indices<Offset> row) {
+  constexpr Offset ahead = 256;
+  if (row.size() < 8 || row.last + ahead + 8 > model.size()) return;
+  for (Offset i = row.first + ahead; i < row.last + ahead; i += 16) {
+    __builtin_prefetch(&model.probabilities[i]);
+    __builtin_prefetch(model.probabilities.data() + i + 8);
+    __builtin_prefetch(&model.successors[i]);
+  }
+}
+
 template <bool Prefetch>
 void backup_rows(const Pass pass, Indices<State> states) {
   for (const State state : states) {
@@ -99,8 +125,9 @@ void backup_rows(const Pass pass, Indices<State> states) {
     double best = choices.empty() ? pass.discount * pass.in[state] : -infinity;
     Action action = choices.empty() ? no_action : 0;
     for (const Choice choice : choices) {
+      prefetch_stream(pass.model, pass.model.row(choice));
       const double worth = worth_of<Prefetch>(pass, choice);
-      action += (worth > best ? 1 : 0) * (static_cast<Action>(choice - choices.first) - action);
+      action = select_action(worth > best, static_cast<Action>(choice - choices.first), action);
       best = larger(best, worth);
     }
     pass.out[state] = best;
@@ -333,6 +360,34 @@ void relax(const Relaxation& shared, Indices<State> block, bool backward) {
   }
 }
 
+// Each cell stores its state's best worth so far, which only that state's own cells could see.
+template <bool Alone>
+void play_tape(const Relaxation sweep, const Cell* cells, Indices<State> block) {
+  static constexpr double carried[] = {1, 0};
+  static constexpr double worth_cap[] = {Cell::floor, infinity};
+  static constexpr double best_cap[] = {infinity, Cell::floor};
+  double sum = 0;
+  double carry = 0;
+  double best = Cell::floor;
+  const Offset last = sweep.model.rows(block.last - 1).last;
+  for (Offset i = sweep.model.rows(block.first).first; i < last; ++i) {
+    const Cell& cell = cells[i];
+    const State next = cell.successor & ~Cell::closes;
+    const double* values = Alone || next - block.first < block.size() ? sweep.values : sweep.others;
+    sum = carry * sum + (cell.weight * values[next] + cell.reward);
+    carry = carried[cell.successor / Cell::closes];
+    best = larger(best, smaller(sum, worth_cap[cell.successor / Cell::closes]));
+    sweep.values[cell.state & ~Cell::closes] = best;
+    best = smaller(best, best_cap[cell.state / Cell::closes]);
+  }
+}
+
+void relax_tape(const Relaxation& sweep, const Cell* cells, Indices<State> block) {
+  if (block.empty()) return;
+  if (sweep.others == sweep.values) return play_tape<true>(sweep, cells, block);
+  play_tape<false>(sweep, cells, block);
+}
+
 Change measure(const double* before, const double* after, std::size_t count, double floor) {
   const std::size_t lanes = hn::Lanes(tag);
   Vector least = hn::Set(tag, infinity);
@@ -361,8 +416,8 @@ Change measure(const double* before, const double* after, std::size_t count, dou
 }  // namespace
 
 const Kernels* table() {
-  static constexpr Kernels all{backup,         follow,       follow_chain, weigh,
-                               backup_stencil, follow_strip, relax,        measure};
+  static constexpr Kernels all{backup,       follow, follow_chain, weigh,  backup_stencil,
+                               follow_strip, relax,  relax_tape,   measure};
   return &all;
 }
 

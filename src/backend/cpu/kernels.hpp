@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "backend/backend.hpp"
@@ -58,6 +59,25 @@ struct Relaxation {
   const double* others;
 };
 
+/// One transition of a `Tape`. It adds `weight * values[successor] + reward` to its choice's worth.
+struct Cell {
+  /// In `successor`, this bit marks a choice's last cell; in `state`, a state's.
+  static constexpr State closes = State{1} << 31;
+  /// Finite, so that a weight of 0 cancels it.
+  static constexpr double floor = std::numeric_limits<double>::lowest();
+
+  double weight;
+  double reward;
+  State successor;
+  State state;
+};
+
+/// `better ? challenger : held` for a challenger of a higher number. Compilers turn the plain form
+/// into a branch that cannot be predicted.
+inline Action select_action(bool better, Action challenger, Action held) {
+  return std::max(held, challenger | (static_cast<Action>(better) - 1));
+}
+
 /// Compiled once for each instruction set.
 struct Kernels {
   void (*backup)(const Pass&, Indices<State>);
@@ -69,6 +89,8 @@ struct Kernels {
   void (*backup_stencil)(const Pass&, Stencil);
   void (*follow_strip)(const Pass&, const Strip&);
   void (*relax)(const Relaxation&, Indices<State>, bool backward);
+  /// A forward `relax` that leaves terminal states as they are.
+  void (*relax_tape)(const Relaxation&, const Cell* cells, Indices<State>);
   Change (*measure)(const double* before, const double* after, std::size_t count, double floor);
 };
 

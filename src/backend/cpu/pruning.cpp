@@ -56,7 +56,7 @@ class PolicyRows {
  private:
   static constexpr Action unbound = -2;
 
-  void prefetch(const Pass& pass, State state) const {
+  [[gnu::always_inline]] void prefetch(const Pass& pass, State state) const {
     if (actions_[state] == pass.policy[state] || pass.policy[state] == no_action) return;
     const Indices<Offset> row = model_.row(model_.choice(state, pass.policy[state]));
     const Offset last = std::min(row.last, row.first + 32) - 1;
