@@ -17,6 +17,14 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Options)
 include(Dependencies)
 
+# Each kernel file spends most of its time on Thrust's headers, so they are compiled as one.
+function(bellmax_join_kernels output)
+  file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cu)
+  list(TRANSFORM kernels REPLACE ".+" "#include \"\\0\"\n")
+  list(JOIN kernels "" kernels)
+  file(CONFIGURE OUTPUT ${output} CONTENT "${kernels}")
+endfunction()
+
 add_subdirectory(src)
 if(BELLMAX_CUDA)
   include(Cuda)

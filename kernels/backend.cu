@@ -1,115 +1,249 @@
+#include <cmath>
 #include <optional>
 
 #include "backend/cuda.hpp"
-#include "csr.cuh"
+#include "bins.cuh"
+#include "chain.cuh"
 
 namespace bellmax::gpu {
 namespace {
 
-// Ends a sweep: joins the blocks' changes and decides whether the batch is done. One block.
-__global__ void __launch_bounds__(block_size)
-    judge_sweep(Control* control, const Change* changes, unsigned count) {
+// What is queued for one sweep. The first four are the kinds of `Sweep`.
+enum class Program : std::uint8_t { backup, policy, forward, backward, skipping, chain };
+
+struct Least {
+  __device__ State operator()(State a, State b) const { return a < b ? a : b; }
+};
+
+// Ends an in-place sweep: moves the new values back, and finds each block's first unsettled state.
+__global__ void __launch_bounds__(block_size) commit_sweep(const Step step, State* unsettled) {
+  const Control& control = *step.control;
+  if (control.done) return;
+  double* values = control.current == 0 ? step.vectors[0] : step.vectors[1];
+  const double* renewed = control.current == 0 ? step.vectors[1] : step.vectors[0];
+  State first = control.last;
+  for (State state = control.first + grid_thread(); state < control.last; state += grid_threads()) {
+    Change own;
+    own.add(values[state], renewed[state], control.goal.tolerance.floor);
+    values[state] = renewed[state];
+    if (state < first && !control.goal.ends(own)) first = state;
+  }
+  first = join_over_block(first, Least{});
+  if (threadIdx.x == 0) unsettled[blockIdx.x] = first;
+}
+
+struct Reports {
+  const Change* changes;
+  unsigned change_count;
+  const State* unsettled;
+  unsigned unsettled_count;  // 0 unless the sweep was in place
+  double discount;
+  double fraction;
+  double row_error;
+  bool set_ceilings;
+};
+
+// Ends a sweep: joins the blocks' reports and decides whether the batch is done. One block.
+__global__ void __launch_bounds__(block_size) judge_sweep(Control* control, const Reports reports) {
   if (control->done) return;
   Change change;
-  for (unsigned i = threadIdx.x; i < count; i += block_size) change.merge(changes[i]);
-  change = merge_over_block(change);
+  for (unsigned i = threadIdx.x; i < reports.change_count; i += block_size) {
+    change.merge(reports.changes[i]);
+  }
+  change = join_over_block(change, MergeChanges{});
+  if (reports.unsettled_count > 0) {
+    State first = ~State{0};
+    for (unsigned i = threadIdx.x; i < reports.unsettled_count; i += block_size) {
+      first = Least{}(first, reports.unsettled[i]);
+    }
+    first = join_over_block(first, Least{});
+    if (threadIdx.x == 0) control->unsettled = first;
+  }
   if (threadIdx.x != 0) return;
-  control->last = change;
-  control->current ^= 1;
+  if (reports.unsettled_count == 0) {
+    control->current ^= 1;
+    control->drift.add(change.damped(reports.fraction), reports.discount, reports.row_error);
+  }
+  control->has_ceilings = control->has_ceilings || reports.set_ceilings;
+  control->change = change;
   control->done = ++control->count >= control->limit || control->goal.ends(change);
 }
 
-Mode mode_of(Sweep kind) {
-  if (kind == Sweep::backup) return Mode::backup;
-  return kind == Sweep::policy ? Mode::policy : Mode::relax;
+Mode mode_of(Program program) {
+  if (program == Program::backup) return Mode::backup;
+  if (program == Program::skipping) return Mode::skipping;
+  return program == Program::forward || program == Program::backward ? Mode::relax : Mode::policy;
 }
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(const Equation& equation)
-      : discount_(equation.discount),
-        fraction_(equation.step),
-        layout_(make_binned_layout(DeviceCsr(equation.transitions, stream_), stream_)),
-        vectors_{DeviceArray<double>(equation.transitions.state_count()),
-                 DeviceArray<double>(equation.transitions.state_count())} {}
+  CudaBackend(const Equation& equation, const CudaPlan& plan)
+      : equation_(equation), states_(equation.counts().states), plan_(plan) {
+    while (!layout_) {
+      layout_ = plan_.layout == CudaLayout::bins ? make_binned_layout(equation, stream_)
+                                                 : make_packed_layout(equation, plan_, stream_);
+      if (!layout_)
+        plan_ = plan_without_patterns(plan_.survey, static_cast<double>(cuda_status().free_bytes));
+    }
+    vectors_ = {DeviceArray<double>(states_), DeviceArray<double>(states_)};
+    stream_.wait();
+  }
 
-  void set_rewards(std::span<const double> rewards) override { layout_->set_rewards(rewards); }
+  void set_rewards(std::span<const double> rewards) override {
+    layout_->set_rewards(rewards);
+    forget_drift();
+  }
 
   void set_values(std::span<const double> values) override {
-    const DeviceArray<double>& vector = vectors_[current_];
-    if (!values.empty()) return stream_.upload(values, vector.data());
-    check(cudaMemsetAsync(vector.data(), 0, vector.size() * sizeof(double), stream_.get()),
-          "clearing");
+    forget_drift();
+    if (values.empty()) return stream_.fill(vectors_[state_.current], 0);
+    stream_.upload(values, vectors_[state_.current].data());
   }
 
   void get_values(std::span<double> values) override {
-    stream_.download(vectors_[current_].data(), values);
+    stream_.download(vectors_[state_.current].data(), values);
   }
   void get_policy(std::span<Action> policy) override { layout_->get_policy(policy); }
+  [[nodiscard]] bool keeps_to_ranges() const override { return true; }
 
-  // The host waits once for the whole batch. Sweeps queued past the goal return at once.
-  Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit,
-               Indices<State> /*range*/) override {
-    const Mode mode = mode_of(kind);
-    layout_->prepare(mode);
-    const Control start{goal, limit, current_};
-    stream_.upload<Control>({&start, 1}, control_.data());
-    std::int64_t queued = 0;
-    for (; queued + sweeps_per_graph <= limit; queued += sweeps_per_graph) {
-      graph(kind).replay(stream_);
+  Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) override {
+    constexpr std::int64_t least_for_floats = 4;
+    auto program = static_cast<Program>(kind);
+    if (kind == Sweep::policy && plan_.single_precision && goal.extrapolate &&
+        equation_.step == 1 && limit >= least_for_floats) {
+      return follow_in_floats(goal, limit);
     }
-    for (; queued < limit; ++queued) enqueue(kind);
-    const Control end = stream_.download(control_.data());
-    current_ = end.current;
-
-    constexpr double bytes_per_nanosecond = 1500;
-    constexpr double launch_work = 2500;
-    const double launches = 1 + (mode == Mode::relax ? waves : 1);
-    const double each = launches * launch_work + layout_->bytes(mode) / bytes_per_nanosecond;
-    return {end.last, end.count, 4 * launch_work + each * static_cast<double>(end.count), 0};
+    if (kind == Sweep::backup && plan_.skips && state_.drift.known && has_policy_) {
+      program = Program::skipping;
+    }
+    has_policy_ = has_policy_ || kind == Sweep::backup;
+    if (mode_of(program) == Mode::relax) forget_drift();
+    state_ = run(program, {goal, limit, state_.current, range.first, range.last, state_.drift,
+                           state_.has_ceilings});
+    return {state_.change, state_.count, work(program, state_), state_.unsettled};
   }
 
  private:
   static constexpr std::int64_t sweeps_per_graph = 8;
 
-  void enqueue(Sweep kind) const {
-    const Mode mode = mode_of(kind);
+  void forget_drift() {
+    state_.drift = {};
+    state_.has_ceilings = false;
+  }
+
+  Sweeps follow_in_floats(const Goal& goal, std::int64_t limit) {
+    constexpr double float_noise = 1e-6;
+    Sweeps done = sweep(Sweep::policy, goal, 1, {});
+    if (goal.ends(done.last)) return done;
+    const Scaling first{done.last.least / 2 + done.last.most / 2,
+                        done.last.most / 2 - done.last.least / 2};
+    chain_ = layout_->bind_chain();
+    chain_->begin(vectors_[state_.current ^ 1].data(), vectors_[state_.current].data(), first);
+    const double allowed =
+        goal.tolerance.limit * goal.least_scale(done.last) / (goal.horizon * first.radius);
+    const Control end =
+        run(Program::chain, {{{allowed + float_noise, 1, true}, 0, true, 1}, limit - 1, 0});
+
+    const double discount = equation_.discount;
+    const double decay = std::pow(discount, static_cast<double>(end.count));
+    const Control closing{goal, 1, state_.current, 0, 0, state_.drift, state_.has_ceilings};
+    stream_.upload<Control>({&closing, 1}, control_.data());
+    chain_->enqueue_end(first_step(),
+                        {first.middle * discount * (1 - decay) / (1 - discount), first.radius});
+    judge(chain_->blocks(), 0, false);
+    state_ = stream_.download(control_.data());
+
+    Change last = state_.change;
+    last.least = decay * first.middle + first.radius * end.change.least;
+    last.most = decay * first.middle + first.radius * end.change.most;
+    return {last, 1 + end.count, 2 * done.work + work(Program::chain, end)};
+  }
+
+  // The host waits once for the whole batch. Sweeps queued past the goal return at once.
+  Control run(Program program, const Control& start) {
+    layout_->prepare(mode_of(program));
+    stream_.upload<Control>({&start, 1}, control_.data());
+    std::int64_t queued = 0;
+    for (; queued + sweeps_per_graph <= start.limit; queued += sweeps_per_graph) {
+      graph(program).replay(stream_);
+    }
+    for (; queued < start.limit; ++queued) enqueue(program);
+    return stream_.download(control_.data());
+  }
+
+  [[nodiscard]] double work(Program program, const Control& end) const {
+    constexpr double bytes_per_nanosecond = 1500;
+    constexpr double launch_work = 2500;
+    const Mode mode = mode_of(program);
+    const double choices = larger(static_cast<double>(equation_.counts().choices), states_);
+    const double share = mode == Mode::policy  ? states_ / choices
+                         : mode == Mode::relax ? 1.0 * (end.last - end.first) / states_
+                                               : 1;
+    const double each = (mode == Mode::relax ? waves + 2 : 2) * launch_work +
+                        share * plan_.sweep_bytes() / bytes_per_nanosecond;
+    return 4 * launch_work + each * static_cast<double>(end.count);
+  }
+
+  [[nodiscard]] Step first_step() const {
+    return {control_.data(),
+            {vectors_[0].data(), vectors_[1].data()},
+            changes_.data(),
+            equation_.discount,
+            equation_.step};
+  }
+
+  void judge(unsigned changes, unsigned unsettled, bool set_ceilings) const {
+    stream_.launch(
+        judge_sweep, 1, block_size, control_.data(),
+        Reports{changes_.data(), changes, unsettled_.data(), unsettled, equation_.discount,
+                equation_.step, equation_.row_error(), set_ceilings});
+  }
+
+  void enqueue(Program program) const {
+    Step step = first_step();
+    if (program == Program::chain) {
+      chain_->enqueue(step);
+      return judge(chain_->blocks(), 0, false);
+    }
+    const Mode mode = mode_of(program);
     const unsigned blocks = layout_->blocks(mode);
-    Step step{control_.data(),
-              {vectors_[0].data(), vectors_[1].data()},
-              changes_.data(),
-              discount_,
-              fraction_};
-    step.flip = kind == Sweep::backward ? waves - 1 : 0;
+    step.flip = program == Program::backward ? waves - 1 : 0;
     for (; step.wave < (mode == Mode::relax ? waves : 1); ++step.wave, step.changes += blocks) {
       layout_->enqueue(mode, step);
     }
-    stream_.launch(judge_sweep, 1, block_size, control_.data(), changes_.data(),
-                   step.wave * blocks);
+    const unsigned committing = mode == Mode::relax ? blocks_for(states_) : 0;
+    if (committing > 0)
+      stream_.launch(commit_sweep, committing, block_size, step, unsettled_.data());
+    judge(step.wave * blocks, committing, mode == Mode::skipping);
   }
 
-  const Recording& graph(Sweep kind) {
-    std::optional<Recording>& graph = graphs_[static_cast<std::size_t>(kind)];
+  const Recording& graph(Program program) {
+    std::optional<Recording>& graph = graphs_[static_cast<std::size_t>(program)];
     if (graph) return *graph;
     return graph.emplace(stream_, [&] {
-      for (std::int64_t i = 0; i < sweeps_per_graph; ++i) enqueue(kind);
+      for (std::int64_t i = 0; i < sweeps_per_graph; ++i) enqueue(program);
     });
   }
 
-  double discount_;
-  double fraction_;
+  Equation equation_;
+  State states_;
+  CudaPlan plan_;
   Stream stream_;
   std::unique_ptr<Layout> layout_;
+  const Chain* chain_ = nullptr;
   std::array<DeviceArray<double>, 2> vectors_;
-  unsigned current_ = 0;
+  Control state_{};  // as the last batch left it
+  bool has_policy_ = false;
   DeviceArray<Control> control_{1};
-  DeviceArray<Change> changes_{std::size_t{waves} * resident_blocks(blocks_per_multiprocessor)};
-  std::array<std::optional<Recording>, 4> graphs_;
+  DeviceArray<State> unsettled_{resident_blocks(blocks_per_multiprocessor)};
+  DeviceArray<Change> changes_{waves * unsettled_.size()};
+  std::array<std::optional<Recording>, 6> graphs_;
 };
 
 }  // namespace
 }  // namespace bellmax::gpu
 
-std::unique_ptr<bellmax::Backend> bellmax::make_cuda_backend(const Equation& equation) {
-  return std::make_unique<gpu::CudaBackend>(equation);
+std::unique_ptr<bellmax::Backend> bellmax::make_cuda_backend(const Equation& equation,
+                                                             const CudaPlan& plan) {
+  return std::make_unique<gpu::CudaBackend>(equation, plan);
 }

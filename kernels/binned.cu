@@ -10,7 +10,6 @@ constexpr unsigned whole_warp = 0xFFFFFFFF;
 
 struct BinnedModel {
   CsrView csr;
-  const double* rewards;
   Action* policy;
 };
 
@@ -26,16 +25,6 @@ struct PickBest {
     return first;
   }
 };
-
-// Only thread 0 gets the result. The barrier frees the storage for the next call.
-template <class T, class Join>
-__device__ T join_over_block(const T& own, Join join) {
-  using Reduce = cub::BlockReduce<T, block_size>;
-  __shared__ typename Reduce::TempStorage shared_parts;
-  const T result = Reduce(shared_parts).Reduce(own, join);
-  __syncthreads();
-  return result;
-}
 
 // This thread's share of a row. The streaming loads of a batch go out before its gathers.
 template <Mode Kind>
@@ -122,10 +111,10 @@ __global__ void __launch_bounds__(block_size, blocks_per_multiprocessor)
     const bool fixed = Kind == Mode::policy && count > 0;
     for (Choice action = fixed ? static_cast<Choice>(model.policy[state]) : member / lanes;
          action < count; action += fixed ? count : team / lanes) {
-      const Offset* row = model.csr.choice_offsets + first + action;
-      const RowSum share =
-          sum_share(model.csr, bellman, state, row[0] + (member & (lanes - 1)), row[1], lanes);
-      const double reward = __ldcs(model.rewards + first + action);
+      const Offset start = model.csr.row_start(first + action) + (member & (lanes - 1));
+      const RowSum share = sum_share(model.csr, bellman, state, start,
+                                     model.csr.row_start(first + action + 1), lanes);
+      const double reward = __ldcs(model.csr.rewards + first + action);
       best.consider({bellman.worth(reward, join_lanes<Kind>(share, lanes)), action});
     }
     best = join_groups(best, team, lanes);
@@ -135,16 +124,20 @@ __global__ void __launch_bounds__(block_size, blocks_per_multiprocessor)
       model.policy[state] = count == 0 ? no_action : static_cast<Action>(best.index);
     }
   }
-  report(bellman, step);
+  report(bellman.change(), step.changes);
 }
 
 class BinnedLayout final : public Layout {
  public:
-  BinnedLayout(DeviceCsr model, Stream& stream)
-      : stream_(stream), csr_(std::move(model)), rewards_(csr_.choices()), policy_(csr_.states()) {}
+  BinnedLayout(std::unique_ptr<Supply> supply, State states, Stream& stream)
+      : stream_(stream),
+        supply_(std::move(supply)),
+        csr_(supply_->fetch({0, states}, Detail::entries)),
+        policy_(states) {}
 
   void set_rewards(std::span<const double> rewards) override {
-    stream_.upload(rewards, rewards_.data());
+    if (supply_->set_rewards(rewards))
+      csr_.rewards = supply_->fetch({0, csr_.states}, Detail::rewards).rewards;
   }
   void get_policy(std::span<Action> policy) override { stream_.download(policy_.data(), policy); }
 
@@ -161,15 +154,8 @@ class BinnedLayout final : public Layout {
     const auto kernel = mode == Mode::backup   ? sweep_bins<Mode::backup>
                         : mode == Mode::policy ? sweep_bins<Mode::policy>
                                                : sweep_bins<Mode::relax>;
-    stream_.launch(kernel, blocks(mode), block_size,
-                   BinnedModel{csr_.view(), rewards_.data(), policy_.data()}, view(mode), step);
-  }
-
-  [[nodiscard]] double bytes(Mode mode) const override {
-    const double rows = 12.0 * static_cast<double>(csr_.successors.size()) + 16.0 * csr_.choices();
-    const double share =
-        mode == Mode::policy ? csr_.states() / larger(csr_.choices(), csr_.states()) : 1;
-    return share * rows + 28.0 * csr_.states();
+    stream_.launch(kernel, blocks(mode), block_size, BinnedModel{csr_, policy_.data()}, view(mode),
+                   step);
   }
 
  private:
@@ -178,8 +164,8 @@ class BinnedLayout final : public Layout {
   }
 
   Stream& stream_;
-  DeviceCsr csr_;
-  DeviceArray<double> rewards_;
+  std::unique_ptr<Supply> supply_;  // owns the arrays
+  CsrView csr_;
   DeviceArray<Action> policy_;
   std::array<std::optional<Bins>, 2> bins_;  // for all rows, and for the policy's
   unsigned most_blocks_ = resident_blocks(blocks_per_multiprocessor);
@@ -187,8 +173,9 @@ class BinnedLayout final : public Layout {
 
 }  // namespace
 
-std::unique_ptr<Layout> make_binned_layout(DeviceCsr model, Stream& stream) {
-  return std::make_unique<BinnedLayout>(std::move(model), stream);
+std::unique_ptr<Layout> make_binned_layout(const Equation& equation, Stream& stream) {
+  return std::make_unique<BinnedLayout>(make_supply(equation, stream), equation.counts().states,
+                                        stream);
 }
 
 }  // namespace bellmax::gpu

@@ -58,17 +58,17 @@ struct KeyOfState {
 }  // namespace
 
 // There are a few dozen keys at most, so one pass for each is no slower than a sort.
-Bins::Bins(const DeviceCsr& model, bool one_row, Stream& stream) : order_(model.states()) {
-  const DeviceArray<std::uint8_t> keys(model.states());
+Bins::Bins(const CsrView& model, bool one_row, Stream& stream) : order_(model.states) {
+  const DeviceArray<std::uint8_t> keys(model.states);
   std::vector<Bin> bins;
   stream.thrust([&](const auto& policy) {
-    thrust::tabulate(policy, keys.begin(), keys.end(), KeyOfState{model.view(), one_row});
+    thrust::tabulate(policy, keys.begin(), keys.end(), KeyOfState{model, one_row});
     const thrust::counting_iterator<State> states(0);
     State first = 0;
     // The longest states come first, so that they do not finish last.
-    for (unsigned key = key_of(block_bits, block_bits); first < model.states(); --key) {
+    for (unsigned key = key_of(block_bits, block_bits); first < model.states; --key) {
       if (!is_key(key)) continue;
-      const State* end = thrust::copy_if(policy, states, states + model.states(), keys.begin(),
+      const State* end = thrust::copy_if(policy, states, states + model.states, keys.begin(),
                                          order_.begin() + first, HasKey{key});
       const auto last = static_cast<State>(end - order_.begin());
       if (last == first) continue;

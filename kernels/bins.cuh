@@ -1,6 +1,7 @@
 #pragma once
 
-#include "csr.cuh"
+#include "supply.cuh"
+#include "sweep.cuh"
 
 namespace bellmax::gpu {
 
@@ -25,7 +26,7 @@ struct BinsView {
 class Bins {
  public:
   /// With `one_row`, for sweeps that take a single choice of each state.
-  Bins(const DeviceCsr& model, bool one_row, Stream& stream);
+  Bins(const CsrView& model, bool one_row, Stream& stream);
   [[nodiscard]] BinsView view() const { return {order_.data(), bins_.data(), tiles_}; }
 
  private:
@@ -33,5 +34,8 @@ class Bins {
   DeviceArray<Bin> bins_;
   State tiles_ = 0;
 };
+
+/// Sweeps the CSR itself, with as many threads for each state as its rows call for.
+std::unique_ptr<Layout> make_binned_layout(const Equation& equation, Stream& stream);
 
 }  // namespace bellmax::gpu

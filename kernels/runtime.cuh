@@ -36,6 +36,15 @@ class DeviceArray {
   explicit DeviceArray(std::size_t count)
       : block_(count == 0 ? nullptr : allocate(count * sizeof(T))), size_(count) {}
 
+  /// Makes room for `count` items. What the array held may be lost.
+  T* at_least(std::size_t count) {
+    if (count > size_) {
+      *this = {};
+      *this = DeviceArray(count);
+    }
+    return data();
+  }
+
   [[nodiscard]] T* data() const { return static_cast<T*>(block_.get()); }
   [[nodiscard]] T* begin() const { return data(); }
   [[nodiscard]] T* end() const { return data() + size_; }
@@ -69,6 +78,11 @@ class Stream {
     DeviceArray<T> array(from.size());
     upload(from, array.data());
     return array;
+  }
+  template <class T>
+  void fill(const DeviceArray<T>& array, int byte) const {
+    if (array.size() == 0) return;
+    check(cudaMemsetAsync(array.data(), byte, array.size() * sizeof(T), get()), "clearing");
   }
   /// Waits for all earlier work, and for the data.
   template <class T>

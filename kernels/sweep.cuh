@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backend/backend.hpp"
+#include "backend/drift.hpp"
+#include "backend/plan/cuda_plan.hpp"
 #include "runtime.cuh"
 
 // What the sweep kernels of all layouts share.
@@ -18,16 +21,26 @@ struct Control {
   Goal goal;
   std::int64_t limit;
   unsigned current;  ///< Which of the two vectors holds the values.
+  State first = 0;   ///< An in-place sweep takes the states from here up to `last`.
+  State last = 0;
+  Drift drift{};
+  bool has_ceilings = false;
   bool done = false;
   std::int64_t count = 0;
-  Change last{};
+  Change change{};      ///< Of the last sweep.
+  State unsettled = 0;  ///< As in `Sweeps`.
 };
 
-/// An in-place sweep takes the states in this many waves, by their number modulo it. A wave sees
-/// the new values of the waves before it, so the result does not depend on the order of blocks.
+/// An in-place sweep takes the slices of states in this many waves, by their number modulo it. A
+/// wave sees the new values of the waves before it, so the order of blocks does not matter.
 inline constexpr unsigned waves = 4;
 
-enum class Mode : std::uint8_t { backup, policy, relax };
+enum class Mode : std::uint8_t {
+  backup,
+  skipping,  ///< A backup that keeps ceilings, and skips choices by them.
+  policy,
+  relax
+};
 
 /// The arguments of one launch.
 struct Step {
@@ -63,14 +76,17 @@ class Bellman {
       : step_(step),
         in_(step.control->current == 0 ? step.vectors[0] : step.vectors[1]),
         out_(step.control->current == 0 ? step.vectors[1] : step.vectors[0]),
-        floor_(step.control->goal.tolerance.floor) {}
+        floor_(step.control->goal.tolerance.floor),
+        first_(step.control->first),
+        count_(step.control->last - first_) {}
 
   [[nodiscard]] __device__ bool takes(State state) const {
-    return Kind != Mode::relax || wave_of(state) == step_.wave;
+    return Kind != Mode::relax || (in_range(state) && wave_of(state) == step_.wave);
   }
 
   [[nodiscard]] __device__ double value(State state) const {
-    return __ldg((Kind == Mode::relax && wave_of(state) < step_.wave ? out_ : in_) + state);
+    const bool renewed = Kind == Mode::relax && in_range(state) && wave_of(state) < step_.wave;
+    return __ldg((renewed ? out_ : in_) + state);
   }
 
   __device__ static void add(RowSum& row, double probability, double value, bool self_loop) {
@@ -96,36 +112,55 @@ class Bellman {
   [[nodiscard]] __device__ const Change& change() const { return change_; }
 
  private:
+  [[nodiscard]] __device__ bool in_range(State state) const { return state - first_ < count_; }
   [[nodiscard]] __device__ unsigned wave_of(State state) const {
-    return (state % waves) ^ step_.flip;
+    return (state / slice_size % waves) ^ step_.flip;
   }
 
   const Step& step_;
   const double* in_;
   double* out_;
   double floor_;
+  State first_;
+  State count_;
   Change change_;
 };
 
 struct MergeChanges {
-  __device__ Change operator()(Change first, const Change& second) const {
+  __host__ __device__ Change operator()(Change first, const Change& second) const {
     first.merge(second);
     return first;
   }
 };
 
-/// Every thread of the block calls this, once. Only thread 0 gets the result.
-__device__ inline Change merge_over_block(const Change& own) {
-  using Reduce = cub::BlockReduce<Change, block_size>;
-  __shared__ typename Reduce::TempStorage shared_changes;
-  return Reduce(shared_changes).Reduce(own, MergeChanges{});
+/// Every thread of the block calls this, and only thread 0 gets the result.
+template <class T, class Join>
+__device__ T join_over_block(const T& own, Join join) {
+  using Reduce = cub::BlockReduce<T, block_size>;
+  __shared__ typename Reduce::TempStorage shared_parts;
+  const T result = Reduce(shared_parts).Reduce(own, join);
+  __syncthreads();  // frees the storage for the next call
+  return result;
 }
 
-template <Mode Kind>
-__device__ void report(const Bellman<Kind>& bellman, const Step& step) {
-  const Change change = merge_over_block(bellman.change());
-  if (threadIdx.x == 0) step.changes[blockIdx.x] = change;
+/// Every thread of the block calls this at the end of a sweep.
+__device__ inline void report(const Change& own, Change* changes) {
+  const Change change = join_over_block(own, MergeChanges{});
+  if (threadIdx.x == 0) changes[blockIdx.x] = change;
 }
+
+/// This thread's first item in a loop over the whole grid, and the distance to its next.
+__device__ inline State grid_thread() { return blockIdx.x * block_size + threadIdx.x; }
+__device__ inline State grid_threads() { return gridDim.x * block_size; }
+
+/// The blocks for a loop over `threads` items: no more than the device holds at once.
+inline unsigned blocks_for(Offset threads) {
+  const Offset wanted = (threads + block_size - 1) / block_size;
+  return static_cast<unsigned>(
+      std::clamp<Offset>(wanted, 1, resident_blocks(blocks_per_multiprocessor)));
+}
+
+class Chain;
 
 /// The model on the device, in some arrangement, with its rewards and its policy.
 class Layout {
@@ -135,6 +170,7 @@ class Layout {
   Layout& operator=(const Layout&) = delete;
   virtual ~Layout() = default;
 
+  /// Does nothing where the rows were generated, and their rewards with them.
   virtual void set_rewards(std::span<const double> rewards) = 0;
   virtual void get_policy(std::span<Action> policy) = 0;
   /// Before a batch of sweeps. It may allocate and wait, which `enqueue` may not.
@@ -142,8 +178,8 @@ class Layout {
   /// How many blocks `enqueue` launches; at most `resident_blocks(blocks_per_multiprocessor)`.
   [[nodiscard]] virtual unsigned blocks(Mode mode) const = 0;
   virtual void enqueue(Mode mode, const Step& step) const = 0;
-  /// The memory traffic of a sweep, apart from gathers.
-  [[nodiscard]] virtual double bytes(Mode mode) const = 0;
+  /// The policy's rows in single precision, brought up to date; null unless the plan has them.
+  virtual Chain* bind_chain() { return nullptr; }
 };
 
 }  // namespace bellmax::gpu

@@ -16,6 +16,19 @@ from .timing import Comparison, Method, Setup, Timing, Vector, best_of, race
 Solver = Callable[[], Callable[[], Vector]]
 
 
+class LazyRows:
+    """One state's rows, as lists only while they are read: all at once would not fit in memory."""
+
+    def __init__(self, rows: Any) -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.rows[index].tolist()
+
+
 class Arrays:
     """A .npz model as a maximising one, with a self-loop in each terminal state."""
 
@@ -42,8 +55,9 @@ class Arrays:
 
     def nested(self, items: Any, per_transition: bool) -> list[Any]:
         offsets = [self.first] + [self.matrix.indptr] * per_transition
-        if not any(np.ptp(np.diff(ends)) for ends in offsets):  # views take far less memory
-            return list(items.reshape(self.states, *(ends[1] for ends in offsets)))
+        if not any(np.ptp(np.diff(ends)) for ends in offsets):
+            table = items.reshape(self.states, *(ends[1] for ends in offsets))
+            return [LazyRows(rows) for rows in table] if per_transition else list(table.tolist())
         flat = items.tolist()
         for level in reversed(offsets):
             ends = level.tolist()

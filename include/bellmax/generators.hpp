@@ -13,6 +13,10 @@ namespace bellmax {
 /// @throws ResourceError, before anything is built, if the model would not fit in memory.
 [[nodiscard]] Model generate(std::string_view spec);
 
+/// The same with its rows left unbuilt, unless it is a grid. Such a model can only be solved. On a
+/// GPU, a discounted solve then builds the rows in device memory, and they never touch the host.
+[[nodiscard]] Model generate_unbuilt(std::string_view spec);
+
 /// Whether `text` is a family's name, alone or followed by a colon.
 [[nodiscard]] bool is_generator_spec(std::string_view text);
 

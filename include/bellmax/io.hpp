@@ -19,6 +19,7 @@ struct LoadOptions {
   std::vector<std::string> with;  ///< Other parts of the model: labels, rewards.
   RowOrder row_order = RowOrder::state;
   bool normalize = false;  ///< Scale every row to sum to 1, however far off it is.
+  bool for_gpu = false;    ///< Where there is one, leave a large generated model unbuilt.
   double slip = 0;         ///< For a Moving AI map: the chance that a move veers to one side.
 };
 

@@ -59,6 +59,16 @@ struct GridLayout {
   Buffer<std::uint32_t> cell_of_state;  ///< One state past these, if any, is named `end`.
 };
 
+struct Recipe;
+
+/// Stands for the rows of a generated model, which a solve then builds where it runs.
+struct Unbuilt {
+  std::shared_ptr<const Recipe> recipe;
+  Counts counts;
+  Offset most_actions;
+  Offset longest_row;
+};
+
 /// A model before validation. Only the four CSR arrays are required.
 struct ModelData {
   Buffer<Offset> state_offsets;
@@ -81,7 +91,8 @@ struct ModelData {
   /// The source is a POMDP, of which this is the fully observable part.
   bool partially_observable = false;
 
-  std::string source;  ///< A file name or generator spec, for messages.
+  std::optional<Unbuilt> unbuilt;  ///< If set, the CSR arrays and the rewards' items are empty.
+  std::string source;              ///< A file name or generator spec, for messages.
 
   [[nodiscard]] Transitions transitions() const {
     return {state_offsets, choice_offsets, successors, probabilities};
@@ -97,8 +108,15 @@ class Model {
   explicit Model(ModelData data, bool normalize = false);
 
   [[nodiscard]] const ModelData& data() const { return *data_; }
-  [[nodiscard]] Transitions transitions() const { return data_->transitions(); }
-  [[nodiscard]] State state_count() const { return transitions().state_count(); }
+  /// @throws InputError if the model is unbuilt.
+  [[nodiscard]] Transitions transitions() const {
+    if (data_->unbuilt) refuse_unbuilt();
+    return data_->transitions();
+  }
+  [[nodiscard]] Counts counts() const {
+    return data_->unbuilt ? data_->unbuilt->counts : data_->transitions().counts();
+  }
+  [[nodiscard]] State state_count() const { return counts().states; }
   [[nodiscard]] Offset longest_row() const { return longest_row_; }
   [[nodiscard]] std::uint64_t bytes() const;
 
@@ -114,6 +132,8 @@ class Model {
 
  private:
   struct Lookup;
+
+  [[noreturn]] void refuse_unbuilt() const;
 
   std::shared_ptr<const ModelData> data_;
   std::shared_ptr<Lookup> lookup_;

@@ -71,8 +71,10 @@ struct Solution {
   Direction direction{};
   Algorithm algorithm{};  ///< The one that did most of the work.
   Device device{};        ///< Where the sweeps ran.
+  std::string why_cpu;    ///< Why `Device::automatic` did not use a GPU.
   std::int64_t iterations = 0;
   double seconds = 0;
+  double building_seconds = 0;  ///< Not among `seconds`: for the rows of an unbuilt model.
 };
 
 /// Optimises `question` from every state of `model`.
@@ -90,7 +92,10 @@ struct Solution {
 /// The memory that a discounted solve takes beside the model itself.
 struct Footprint {
   std::uint64_t host_bytes;
+  /// These three are estimated from a sample of the states.
   std::uint64_t gpu_bytes;  ///< With the GPU's copy of the model.
+  std::string_view gpu_layout;
+  double gpu_sweep_bytes;  ///< What a full backup moves there, apart from cache misses.
 };
 [[nodiscard]] Footprint footprint(const Model& model);
 

@@ -34,6 +34,12 @@ struct Indices {
   [[nodiscard]] bool empty() const { return first == last; }
 };
 
+struct Counts {
+  State states;
+  Offset choices;
+  Offset transitions;
+};
+
 /// A view of two-level CSR: a state owns choices, and a choice owns a row of transitions.
 /// A state without choices is terminal: it stays put and earns nothing.
 struct Transitions {
@@ -47,6 +53,7 @@ struct Transitions {
     return static_cast<Choice>(choice_offsets.size() - 1);
   }
   [[nodiscard]] Offset size() const { return successors.size(); }
+  [[nodiscard]] Counts counts() const { return {state_count(), choice_count(), size()}; }
 
   [[nodiscard]] Indices<State> states() const { return {0, state_count()}; }
   [[nodiscard]] Indices<Choice> choices(State state) const {

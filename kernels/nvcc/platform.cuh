@@ -15,10 +15,10 @@ cudaError_t launch(void (*kernel)(Parameters...), unsigned blocks, unsigned thre
   return cudaGetLastError();
 }
 
-/// Calls `work` with the Thrust policy for `stream`.
+/// Calls `work` with the Thrust policy for `stream`, which waits only for results that it returns.
 template <class Work>
 void with_thrust_policy(cudaStream_t stream, const Work& work) {
-  work(thrust::cuda::par.on(stream));
+  work(thrust::cuda::par_nosync.on(stream));
 }
 
 }  // namespace bellmax::gpu

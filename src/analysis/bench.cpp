@@ -20,7 +20,8 @@ double seconds_per_sweep(const Model& model, Device device, double budget) {
   const Buffer<double> none(rewards.empty() ? model.transitions().choice_count() : 0, 0.0);
   backend->set_rewards(rewards.empty() ? none : rewards.front().per_choice);
   const auto values = tabulate(model.state_count(), [](State s) { return Random(0, s).uniform(); });
-  // The CPU starts to skip choices after a few sweeps; the GPU needs many to hide its latency.
+  // After new values, the CPU skips no choice for a few sweeps and the GPU for a whole batch. It
+  // needs many to hide its latency.
   const std::int64_t batch = device == Device::cuda ? 32 : 1;
   double best = infinity;
   const Stopwatch total;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include <bellmax/transitions.hpp>
+#include <bellmax/model.hpp>
 
 #include "backend/goal.hpp"
 
@@ -22,6 +22,14 @@ struct Equation {
   double input_error = 0;
   /// False if every policy is known to end.
   bool may_loop = true;
+  /// If set, there are no `transitions`: the back end builds the rows and the rewards itself, and
+  /// multiplies those by `reward_sign`.
+  const Unbuilt* unbuilt = nullptr;
+  double reward_sign = 1;
+
+  [[nodiscard]] Counts counts() const {
+    return unbuilt != nullptr ? unbuilt->counts : transitions.counts();
+  }
 
   /// A backup's error is at most this fraction of the largest value before or after it: 2 (k + 1)
   /// roundings from the row's sum, k from adding up its k products, and a few for the rest.
@@ -31,8 +39,10 @@ struct Equation {
 };
 
 enum class Sweep : std::uint8_t {
-  backup,   ///< v <- Tv. The first best choice of each state becomes the policy.
-  policy,   ///< The same with the policy's choices only. Its change may leave states out.
+  backup,  ///< v <- Tv. The first best choice of each state becomes the policy.
+  /// The same with the policy's choices only. Its change may leave states out. Toward a goal that
+  /// extrapolates, the steps after the first may be taken in single precision.
+  policy,
   forward,  ///< In place by rising state number, with self-loops solved.
   backward  ///< The same by falling state number.
 };

@@ -5,9 +5,13 @@
 #include <string>
 
 #include "backend/backend.hpp"
+#include "backend/plan/cuda_plan.hpp"
 
 // Defined in kernels/, or in no_cuda.cpp where the build has no CUDA compiler.
 namespace bellmax {
+
+/// With fewer transitions, starting the driver and uploading take longer than the CPU's solve.
+inline constexpr Offset least_for_gpu = 4'000'000;
 
 struct CudaStatus {
   std::string problem;  ///< Why there is no usable GPU; empty if there is one.
@@ -15,13 +19,6 @@ struct CudaStatus {
 };
 
 CudaStatus cuda_status();
-std::unique_ptr<Backend> make_cuda_backend(const Equation& equation);
-
-/// The most device memory that the CUDA back end takes.
-inline std::uint64_t cuda_bytes(const Transitions& model) {
-  constexpr std::uint64_t fixed = 1 << 20;
-  return fixed + 12 * model.size() + 16 * std::uint64_t{model.choice_count()} +
-         56 * std::uint64_t{model.state_count()};
-}
+std::unique_ptr<Backend> make_cuda_backend(const Equation& equation, const CudaPlan& plan);
 
 }  // namespace bellmax

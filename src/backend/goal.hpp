@@ -28,6 +28,11 @@ struct Change {
     highest = larger(highest, other.highest);
     relative = larger(relative, other.relative);
   }
+  /// Upper bounds on what the values did, where they take only this fraction of each step.
+  [[nodiscard]] BELLMAX_HOST_DEVICE Change damped(double fraction) const {
+    return {least, most * fraction, lowest, highest - (1 - fraction) * least, relative};
+  }
+
   [[nodiscard]] BELLMAX_HOST_DEVICE double largest_step() const { return larger(most, -least); }
   [[nodiscard]] BELLMAX_HOST_DEVICE double largest_value() const {
     return larger(highest, -lowest);

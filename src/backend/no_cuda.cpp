@@ -6,7 +6,7 @@ namespace bellmax {
 
 CudaStatus cuda_status() { return {"this build was made without a CUDA compiler"}; }
 
-std::unique_ptr<Backend> make_cuda_backend(const Equation& /*equation*/) {
+std::unique_ptr<Backend> make_cuda_backend(const Equation& /*equation*/, const CudaPlan& /*plan*/) {
   throw ResourceError(cuda_status().problem);
 }
 

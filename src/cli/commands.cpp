@@ -43,12 +43,21 @@ void check_outputs(const Arguments& arguments) {
   }
 }
 
+// A generated model is built where it is solved, unless an output needs its rows.
+LoadOptions load_options(const Arguments& arguments) {
+  LoadOptions options = arguments.load;
+  const Device device = arguments.solve.device;
+  options.for_gpu = arguments.command == Command::solve && arguments.q_values.empty() &&
+                    (device == Device::cuda || device == Device::automatic);
+  return options;
+}
+
 class Session {
  public:
   explicit Session(const Arguments& arguments)
       : arguments_(arguments),
         question_(arguments.question),
-        model_(load(arguments.model, arguments.load)),
+        model_(load(arguments.model, load_options(arguments))),
         options_(arguments.solve) {
     if (!arguments.warm_start.empty()) warm_start_ = load_values(model_, arguments.warm_start);
     if (arguments.policy == "uniform") {

@@ -94,12 +94,12 @@ std::string printable(std::string name) {
 }
 
 std::string add_sizes(Report& report, const Model& model) {
-  const Transitions transitions = model.transitions();
-  report.json["states"] = transitions.state_count();
-  report.json["choices"] = transitions.choice_count();
-  report.json["transitions"] = transitions.size();
-  return fmt::format("{} states, {} choices, {} transitions", grouped(transitions.state_count()),
-                     grouped(transitions.choice_count()), grouped(transitions.size()));
+  const Counts counts = model.counts();
+  report.json["states"] = counts.states;
+  report.json["choices"] = counts.choices;
+  report.json["transitions"] = counts.transitions;
+  return fmt::format("{} states, {} choices, {} transitions", grouped(counts.states),
+                     grouped(counts.choices), grouped(counts.transitions));
 }
 
 Report report_solution(const Model& model, const Solution& solution, double load_seconds) {
@@ -124,14 +124,20 @@ Report report_solution(const Model& model, const Solution& solution, double load
                                   show_estimate(solution.initial),
                                   action.empty() ? "" : ", action ", action));
   }
+  load_seconds += solution.building_seconds;
   report.json["seconds"] = {{"load", load_seconds}, {"solve", solution.seconds}};
+  std::string device(name(solution.device));
+  if (!solution.why_cpu.empty()) {
+    report.json["why_cpu"] = solution.why_cpu;
+    device += " (" + solution.why_cpu + ")";
+  }
   report.text += fmt::format(
       "{}model    {}\nquestion {} {}\ninitial  {}\nresult   {}; every value is within {}\n"
       "run      {} on {}, {} iterations, {:.3g} s (loading {:.3g} s)\n",
       report.text.empty() ? "" : "\n", sizes, short_name(solution.direction),
       name(solution.objective), start, describe(solution.status),
-      show_bound(solution.error_bound, 1, 2), name(solution.algorithm), name(solution.device),
-      solution.iterations, solution.seconds, load_seconds);
+      show_bound(solution.error_bound, 1, 2), name(solution.algorithm), device, solution.iterations,
+      solution.seconds, load_seconds);
   return report;
 }
 
@@ -230,6 +236,8 @@ Report report_model(const Model& model, double load_seconds) {
   for (const Reward& reward : data.rewards) rewards.push_back(reward.name);
   const Footprint needs = footprint(model);
   const std::uint64_t host = model.bytes() + needs.host_bytes;
+  const double per_transition =
+      needs.gpu_sweep_bytes / std::max(1.0, static_cast<double>(model.counts().transitions));
   report.json.update(
       {{"actions_per_state", actions.json()},
        {"row_length", rows.json()},
@@ -240,6 +248,10 @@ Report report_model(const Model& model, double load_seconds) {
        {"direction", data.direction ? Json(short_name(*data.direction)) : Json()},
        {"partially_observable", data.partially_observable},
        {"bytes", {{"model", model.bytes()}, {"host", host}, {"gpu", needs.gpu_bytes}}},
+       {"gpu_sweep",
+        {{"layout", needs.gpu_layout},
+         {"bytes", std::round(needs.gpu_sweep_bytes)},
+         {"bytes_per_transition", per_transition}}},
        {"seconds", {{"load", load_seconds}}}});
   std::ranges::replace(rewards, "", "(unnamed)");
   const auto megabytes = [](std::uint64_t bytes) {
@@ -248,13 +260,13 @@ Report report_model(const Model& model, double load_seconds) {
   report.text = fmt::format(
       "model      {}{}\nactions    {}\nrow length {}\ninitial    {}\nlabels     {}\nrewards    {}\n"
       "discount   {}\ndirection  {}\nmemory     {}; a discounted solve needs about {} on the host, "
-      "and {} on a GPU\n",
+      "and {} on a GPU\nGPU sweep  {:.4g} bytes a transition, as {}\n",
       sizes, data.partially_observable ? " (a POMDP)" : "", actions.text(), rows.text(),
       data.start.size() == 1 ? printable(model.state_name(data.start[0].state))
                              : grouped(data.start.size()) + " states",
       joined(labels), joined(rewards), data.discount ? fmt::format("{}", *data.discount) : "none",
       data.direction ? short_name(*data.direction) : "not given", megabytes(model.bytes()),
-      megabytes(host), megabytes(needs.gpu_bytes));
+      megabytes(host), megabytes(needs.gpu_bytes), per_transition, needs.gpu_layout);
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include <bellmax/model.hpp>
 
+#include "generators/sinks.hpp"
 #include "model/validate.hpp"
 #include "support/memory.hpp"
 #include "support/parallel.hpp"
@@ -17,46 +18,10 @@ inline void check_size(double states, double choices, double transitions,
   check_counts(states, choices, source);
 }
 
-struct CountingSink {
-  static constexpr bool counts_only = true;
-  Offset choices = 0;
-  Offset transitions = 0;
-
-  BELLMAX_HOST_DEVICE void add(State /*successor*/, double /*weight*/) { ++transitions; }
-  BELLMAX_HOST_DEVICE void close(double /*reward*/) { ++choices; }
-  BELLMAX_HOST_DEVICE void close_scaled(double reward) { close(reward); }
-};
-
-struct WritingSink {
-  static constexpr bool counts_only = false;
-  Offset* next_offset;
-  double* next_reward;
-  State* successors;
-  double* probabilities;
-  Offset row_start;
-  Offset end = row_start;
-
-  BELLMAX_HOST_DEVICE void add(State successor, double weight) {
-    successors[end] = successor;
-    probabilities[end++] = weight;
-  }
-  BELLMAX_HOST_DEVICE void close(double reward) {
-    *next_reward++ = reward;
-    *next_offset++ = row_start = end;
-  }
-  BELLMAX_HOST_DEVICE void close_scaled(double reward) {
-    double sum = 0;
-    for (Offset i = row_start; i < end; ++i) sum += probabilities[i];
-    for (Offset i = row_start; i < end; ++i) probabilities[i] /= sum;
-    close(reward);
-  }
-};
-
-/// The CSR arrays and the reward of a family (see families.hpp): one pass counts, one writes.
+/// `data` with the CSR arrays and the reward of a family: one pass counts, one writes.
 template <class Family>
-ModelData build(const Family& family, const std::string& source) {
+ModelData build(const Family& family, const std::string& source, ModelData data = {}) {
   const std::size_t grain = std::clamp<std::size_t>(family.states / 256, 1, 4096);
-  ModelData data;
   data.source = source;
   data.state_offsets.resize(family.states + std::size_t{1});
   Buffer<Offset> first_transition(data.state_offsets.size());
@@ -72,7 +37,8 @@ ModelData build(const Family& family, const std::string& source) {
   check_size(0, static_cast<double>(data.state_offsets.back()),
              static_cast<double>(first_transition.back()), source);
 
-  Buffer<double>& rewards = data.rewards.emplace_back().per_choice;
+  data.rewards.resize(1);
+  Buffer<double>& rewards = data.rewards[0].per_choice;
   rewards.resize(data.state_offsets.back());
   data.choice_offsets.resize(rewards.size() + 1);
   data.choice_offsets[0] = 0;

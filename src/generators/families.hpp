@@ -95,12 +95,15 @@ struct Inventory {
   State states;  ///< The capacity plus 1.
   State largest_order;
   State largest_demand;
-  const double* chance;    ///< Of each demand.
-  const double* at_least;  ///< The chance of each demand or more.
-  const double* cost;      ///< Of holding and shortage, for each stock after the order.
+  /// The chance of each demand; the chance of each demand or more; and the cost of holding and
+  /// shortage for each stock after the order.
+  const double* table;
 
   template <class Sink>
   BELLMAX_HOST_DEVICE void emit(State state, Sink& sink) const {
+    const double* chance = table;
+    const double* at_least = chance + largest_demand + 1;
+    const double* cost = at_least + largest_demand + 1;
     for (State order = 0; order <= largest_order; ++order) {
       const State stock = order < states - state ? state + order : states - 1;
       const State most = stock < largest_demand ? stock : largest_demand;

@@ -5,43 +5,95 @@
 #include "generators/build.hpp"
 #include "generators/families.hpp"
 #include "generators/grid_world.hpp"
+#include "generators/recipe.hpp"
 #include "generators/spec.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
 namespace {
 
-void name_actions(ModelData& data, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) data.action_names.push_back(name);
-  data.action_of_choice = tabulate(data.state_offsets.back(), [&](Offset choice) {
-    return static_cast<std::uint32_t>(choice) % static_cast<std::uint32_t>(names.size());
-  });
+// A model with all but its rows, which are not counted yet either.
+ModelData draft(Recipe recipe, std::initializer_list<std::string_view> action_names = {},
+                Direction direction = Direction::maximize) {
+  ModelData data;
+  data.unbuilt = Unbuilt{std::make_shared<const Recipe>(std::move(recipe))};
+  for (const std::string_view name : action_names) data.action_names.push_back(name);
+  data.direction = direction;
+  return data;
 }
 
-ModelData make_random(const Spec& spec, double tail) {
+// Refuses at once what neither the host nor a GPU could hold.
+void check_rough_size(double states, double choices, double transitions, const Spec& spec,
+                      bool unbuilt) {
+  constexpr double most_on_a_gpu = 2e10;
+  if (!unbuilt || transitions > most_on_a_gpu)
+    check_size(states, choices, transitions, spec.text());
+  check_counts(states, choices, spec.text());
+}
+
+ModelData with_rows(ModelData data) {
+  const std::shared_ptr<const Recipe> recipe = std::exchange(data.unbuilt, {}).value().recipe;
+  const std::string source = data.source;
+  data = std::visit([&](const auto& family) { return build(family, source, std::move(data)); },
+                    recipe->family);
+  if (const auto actions = static_cast<std::uint32_t>(data.action_names.size()); actions > 0) {
+    data.action_of_choice = tabulate(data.state_offsets.back(), [&](Offset choice) {
+      return static_cast<std::uint32_t>(choice) % actions;
+    });
+  }
+  return data;
+}
+
+template <class Rows>
+void count_rows(const Rows& rows, Unbuilt& unbuilt) {
+  struct Tally {
+    Offset choices = 0;
+    Offset transitions = 0;
+    Offset most_actions = 0;
+    Offset longest_row = 0;
+    void merge(const Tally& other) {
+      choices += other.choices;
+      transitions += other.transitions;
+      most_actions = std::max(most_actions, other.most_actions);
+      longest_row = std::max(longest_row, other.longest_row);
+    }
+  };
+  const auto count = [&](Tally& seen, State state) {
+    CountingSink sink;
+    rows.emit(state, sink);
+    seen.merge({sink.choices, sink.transitions, sink.choices, sink.longest_row});
+  };
+  const auto tally = parallel_reduce<Tally>(rows.states, count, 1024);
+  unbuilt.counts = {rows.states, tally.choices, tally.transitions};
+  unbuilt.most_actions = tally.most_actions;
+  unbuilt.longest_row = tally.longest_row;
+}
+
+ModelData make_random(const Spec& spec, double tail, bool unbuilt) {
   const double states = spec.count("states", 1);
   const double actions = spec.count("actions", 1);
   const double branching = spec.count("branching", 1);
   const double window = spec.count("window", 0);
   if (tail == 0) {
-    check_size(states, states * actions, states * actions * branching, spec.text());
+    check_rough_size(states, states * actions, states * actions * branching, spec, unbuilt);
   } else {
-    check_size(states, states, states * smaller(branching, 2), spec.text());
+    check_rough_size(states, states, states * smaller(branching, 2), spec, unbuilt);
   }
   if (larger(actions, branching) > max_states) {
     fail("{}: actions and branching may be at most {}", spec.text(), max_states);
   }
-  return build(Garnet{static_cast<State>(states), static_cast<std::uint32_t>(actions),
-                      static_cast<std::uint32_t>(branching),
-                      static_cast<State>(window == 0 ? states : smaller(window, states)),
-                      spec.seed(), spec.picks("rewards", "uniform", "normal"), tail},
-               spec.text());
+  return draft({Garnet{static_cast<State>(states), static_cast<std::uint32_t>(actions),
+                       static_cast<std::uint32_t>(branching),
+                       static_cast<State>(window == 0 ? states : smaller(window, states)),
+                       spec.seed(), spec.picks("rewards", "uniform", "normal"), tail}});
 }
 
-ModelData make_garnet(const Spec& spec) { return make_random(spec, 0); }
-ModelData make_skewed(const Spec& spec) { return make_random(spec, spec.number("tail", 0.5, 100)); }
+ModelData make_garnet(const Spec& spec, bool unbuilt) { return make_random(spec, 0, unbuilt); }
+ModelData make_skewed(const Spec& spec, bool unbuilt) {
+  return make_random(spec, spec.number("tail", 0.5, 100), unbuilt);
+}
 
-ModelData make_grid(const Spec& spec) {
+ModelData make_grid(const Spec& spec, bool /*unbuilt*/) {
   const double side = spec.count("side", 2);
   const double walls = spec.number("walls", 0, 1);
   const double states = side * side * (1 - walls);
@@ -60,13 +112,13 @@ ModelData make_grid(const Spec& spec) {
   return build_grid(world, spec.text());
 }
 
-ModelData make_inventory(const Spec& spec) {
+ModelData make_inventory(const Spec& spec, bool unbuilt) {
   const double states = spec.count("capacity", 1) + 1;
   const double orders = spec.count("largest_order", 0) + 1;
   const double mean = spec.number("mean_demand", 1e-3, 1e6);
   const auto largest_demand = static_cast<State>(2.5 * mean);
-  check_size(states, states * orders, states * orders * smaller(largest_demand + 1, states / 2),
-             spec.text());
+  check_rough_size(states, states * orders,
+                   states * orders * smaller(largest_demand + 1, states / 2), spec, unbuilt);
   // A Poisson demand, cut off at 2.5 times its mean.
   Buffer<double> chance(largest_demand + 1);
   double sum = 0;
@@ -88,38 +140,32 @@ ModelData make_inventory(const Spec& spec) {
     short_by = stock + 1 < largest_demand ? short_by - sells : 0;
     left_over += 1 - sells;
   }
-  ModelData data = build(Inventory{static_cast<State>(states), static_cast<State>(orders - 1),
-                                   largest_demand, chance.data(), at_least.data(), cost.data()},
-                         spec.text());
-  data.direction = Direction::minimize;
-  return data;
+  Buffer<double> table = std::move(chance);
+  table.append({at_least.data(), largest_demand + std::size_t{1}});
+  table.append(cost);
+  const Inventory rows{static_cast<State>(states), static_cast<State>(orders - 1), largest_demand,
+                       table.data()};
+  return draft({rows, std::move(table)}, {}, Direction::minimize);
 }
 
-ModelData make_queue(const Spec& spec) {
+ModelData make_queue(const Spec& spec, bool unbuilt) {
   const double side = spec.count("side", 1);
-  check_size(side * side, 4 * side * side, 15 * side * side, spec.text());
-  ModelData data =
-      build(TandemQueue{static_cast<State>(side * side), static_cast<State>(side)}, spec.text());
-  name_actions(data, {"slow-slow", "fast-slow", "slow-fast", "fast-fast"});
-  data.direction = Direction::minimize;
-  return data;
+  check_rough_size(side * side, 4 * side * side, 15 * side * side, spec, unbuilt);
+  return draft({TandemQueue{static_cast<State>(side * side), static_cast<State>(side)}},
+               {"slow-slow", "fast-slow", "slow-fast", "fast-fast"}, Direction::minimize);
 }
 
-ModelData make_forest(const Spec& spec) {
+ModelData make_forest(const Spec& spec, bool unbuilt) {
   const double states = spec.count("states", 2);
-  check_size(states, 2 * states, 3 * states, spec.text());
-  ModelData data =
-      build(Forest{static_cast<State>(states), spec.number("fire", 0, 1)}, spec.text());
-  name_actions(data, {"wait", "cut"});
-  return data;
+  check_rough_size(states, 2 * states, 3 * states, spec, unbuilt);
+  return draft({Forest{static_cast<State>(states), spec.number("fire", 0, 1)}}, {"wait", "cut"});
 }
 
-ModelData make_chain(const Spec& spec) {
+ModelData make_chain(const Spec& spec, bool unbuilt) {
   const double states = spec.count("states", 2);
-  check_size(states, 2 * states, 4 * states, spec.text());
+  check_rough_size(states, 2 * states, 4 * states, spec, unbuilt);
   ModelData data =
-      build(Line{static_cast<State>(states), spec.number("back", 0, 0.5)}, spec.text());
-  name_actions(data, {"walk", "run"});
+      draft({Line{static_cast<State>(states), spec.number("back", 0, 0.5)}}, {"walk", "run"});
   data.labels.push_back({"goal", {static_cast<State>(states - 1)}});
   return data;
 }
@@ -127,7 +173,7 @@ ModelData make_chain(const Spec& spec) {
 struct Family {
   std::string_view name;
   std::string_view defaults;
-  ModelData (*make)(const Spec&);
+  ModelData (*make)(const Spec&, bool unbuilt);
 };
 
 constexpr std::array<Family, 7> families{{
@@ -150,6 +196,21 @@ const Family* find_family(std::string_view spec) {
   return found == families.end() ? nullptr : found;
 }
 
+ModelData draft_of(std::string_view spec, bool unbuilt) {
+  const Family* family = find_family(spec);
+  if (family == nullptr) {
+    std::vector<std::string> names;
+    for (const Family& known : families) names.emplace_back(known.name);
+    fail("{} is not a generator spec; the families are {}", quote(spec), list_of(names));
+  }
+  const Spec parameters(spec, family->defaults);
+  const double discount = parameters.number("discount", 0, 1);
+  ModelData data = family->make(parameters, unbuilt);
+  data.discount = discount;
+  data.source = parameters.text();
+  return data;
+}
+
 }  // namespace
 
 bool is_generator_spec(std::string_view text) { return find_family(text) != nullptr; }
@@ -163,17 +224,21 @@ std::string describe_generators() {
 }
 
 Model generate(std::string_view spec) {
-  const Family* family = find_family(spec);
-  if (family == nullptr) {
-    std::vector<std::string> names;
-    for (const Family& known : families) names.emplace_back(known.name);
-    fail("{} is not a generator spec; the families are {}", quote(spec), list_of(names));
-  }
-  const Spec parameters(spec, family->defaults);
-  const double discount = parameters.number("discount", 0, 1);
-  ModelData data = family->make(parameters);
-  data.discount = discount;
+  ModelData data = draft_of(spec, false);
+  return Model(data.unbuilt ? with_rows(std::move(data)) : std::move(data));
+}
+
+Model generate_unbuilt(std::string_view spec) {
+  ModelData data = draft_of(spec, true);
+  if (!data.unbuilt) return Model(std::move(data));
+  Unbuilt& unbuilt = *data.unbuilt;
+  std::visit([&](const auto& rows) { count_rows(rows, unbuilt); }, unbuilt.recipe->family);
+  check_counts(unbuilt.counts.states, static_cast<double>(unbuilt.counts.choices), data.source);
+  data.rewards.resize(1);
+  data.start = {{0, 1}};
   return Model(std::move(data));
 }
+
+Model build_on_host(const Model& unbuilt) { return Model(with_rows(unbuilt.data())); }
 
 }  // namespace bellmax

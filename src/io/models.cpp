@@ -7,6 +7,8 @@
 
 #include <bellmax/generators.hpp>
 
+#include "backend/cuda.hpp"
+#include "generators/recipe.hpp"
 #include "io/formats/exchange.hpp"
 #include "io/formats/formats.hpp"
 #include "io/lines.hpp"
@@ -155,7 +157,11 @@ Model load(const std::string& source, const LoadOptions& options) {
   }
   if (is_generated(source)) {
     if (!options.with.empty()) fail("{}: a generator takes no --with", source);
-    return generate(source);
+    if (!options.for_gpu) return generate(source);
+    Model model = generate_unbuilt(source);
+    const bool stays = !model.data().unbuilt || (model.counts().transitions >= least_for_gpu &&
+                                                 cuda_status().problem.empty());
+    return stays ? model : build_on_host(model);
   }
   const std::vector<std::string> files = files_of(source, options);
   for (const std::string& file : files) {

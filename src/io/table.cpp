@@ -212,7 +212,7 @@ void write_state(Text& out, const Model& model, State state) {
 }
 
 void write_action(Text& out, const Model& model, State state, Action action) {
-  if (action != no_action && model.data().action_of_choice.empty()) {
+  if (action != no_action && model.data().action_names.empty()) {
     out << static_cast<std::uint32_t>(action);
   } else {
     write_name(out, model.action_name(state, action));

@@ -70,8 +70,13 @@ struct Model::Lookup {
 };
 
 Model::Model(ModelData data, bool normalize)
-    : lookup_(std::make_shared<Lookup>()), longest_row_(validate(data, normalize)) {
+    : lookup_(std::make_shared<Lookup>()),
+      longest_row_(data.unbuilt ? data.unbuilt->longest_row : validate(data, normalize)) {
   data_ = std::make_shared<const ModelData>(std::move(data));
+}
+
+void Model::refuse_unbuilt() const {
+  fail("{}the model was left unbuilt, so it can only be solved", source_prefix(*data_));
 }
 
 std::uint64_t Model::bytes() const {
@@ -92,6 +97,8 @@ std::string Model::state_name(State state) const { return name_of_state(*data_, 
 
 std::string Model::action_name(State state, Action action) const {
   if (action == no_action) return {};
+  if (data_->unbuilt && !data_->action_names.empty())
+    return std::string(data_->action_names[action]);
   if (data_->action_of_choice.empty()) return std::to_string(action);
   const Choice own = transitions().choice(state, action);
   std::string name = name_or_index(*data_, state, own);

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/cuda.hpp"
+#include "backend/plan/survey.hpp"
+#include "generators/recipe.hpp"
 #include "model/naming.hpp"
 #include "objectives/problem.hpp"
 #include "objectives/task.hpp"
@@ -86,7 +87,7 @@ Estimate estimate_at_start(const Task& task, const Answer& answer) {
 
 // The bounds that hold before anything is known: no policy earns what no reward gives.
 void bound_by_sign(const Task& task, const Problem& problem, Answer& answer) {
-  if (task.has_target()) return;
+  if (task.has_target() || problem.equation.unbuilt != nullptr) return;
   const auto gives = [&](double sign) {
     return std::ranges::any_of(problem.rewards, [&](double reward) { return sign * reward > 0; });
   };
@@ -135,7 +136,9 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
   Problem problem{{.transitions = subject.transitions,
                    .discount = task.discount,
                    .longest_row = subject.longest_row,
-                   .input_error = subject.input_error},
+                   .input_error = subject.input_error,
+                   .unbuilt = subject.unbuilt,
+                   .reward_sign = task.sign()},
                   rewards,
                   guess,
                   tolerance,
@@ -172,7 +175,45 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
   return best;
 }
 
+namespace {
+
+// Sweeps and the uniform bound need the rows on the device alone. All else needs them here.
+Solution solve_unbuilt(const Model& model, const Unbuilt& rows, const Question& question,
+                       const SolveOptions& options) {
+  std::optional<Solution> on_gpu;
+  const bool only_sweeps = options.algorithm != Algorithm::gauss_seidel &&
+                           options.algorithm != Algorithm::policy_iteration;
+  const bool may_use_gpu = options.device == Device::cuda || options.device == Device::automatic;
+  if (only_sweeps && may_use_gpu && question.target.empty()) {
+    const Task task(model, question);
+    try {
+      if (task.objective == Objective::discounted) {
+        on_gpu = solve_task(task, {.longest_row = rows.longest_row, .unbuilt = &rows}, options);
+        if (on_gpu->status != Status::precision_limit) return std::move(*on_gpu);
+      }
+    } catch (const ResourceError&) {
+      if (options.device == Device::cuda) throw;
+    }
+  }
+  try {
+    const ThreadLimit threads(options.threads);
+    const Stopwatch clock;
+    const Model built = build_on_host(model);
+    const double seconds = clock.seconds();
+    Solution solution = solve(built, question, options);
+    solution.building_seconds += seconds;
+    return solution;
+  } catch (const ResourceError&) {
+    if (!on_gpu) throw;
+    return std::move(*on_gpu);
+  }
+}
+
+}  // namespace
+
 Solution solve(const Model& model, const Question& question, const SolveOptions& options) {
+  if (const auto& rows = model.data().unbuilt)
+    return solve_unbuilt(model, *rows, question, options);
   const Task task(model, question);
   return solve_task(task, {model.transitions(), task.rewards(), model.longest_row()}, options);
 }
@@ -184,7 +225,9 @@ Footprint footprint(const Model& model) {
   const auto chain =
       static_cast<Offset>(static_cast<double>(transitions.size()) * static_cast<double>(states) /
                           static_cast<double>(std::max(choices, states)));
-  return {84 * states + 8 * choices + 12 * chain, cuda_bytes(transitions)};
+  const CudaPlan plan = plan_for_cuda(survey_of({transitions, 1, model.longest_row()}));
+  return {84 * states + 8 * choices + 12 * chain, static_cast<std::uint64_t>(plan.memory_bytes()),
+          name(plan.layout), plan.sweep_bytes()};
 }
 
 std::string_view name(Objective objective) {

@@ -59,6 +59,7 @@ struct Subject {
   std::span<const double> rewards;
   Offset longest_row;
   double input_error = 0;
+  const Unbuilt* unbuilt = nullptr;
 };
 Solution solve_task(const Task& task, const Subject& subject, const SolveOptions& options);
 

@@ -9,13 +9,13 @@ namespace bellmax {
 namespace {
 
 // Takes the result of a backup, in `answer.value`, to the middle of its bounds.
-void bound_uniformly(const Transitions& model, const Margins& margins, Answer& answer) {
-  answer.lower.resize(model.state_count());
-  answer.upper.resize(model.state_count());
+void bound_uniformly(const Margins& margins, Answer& answer) {
+  answer.lower.resize(answer.value.size());
+  answer.upper.resize(answer.value.size());
   const double middle = margins.below / 2 + margins.above / 2;
   check_overflow(middle);
-  parallel_for(model.state_count(), [&](State state) {
-    if (model.terminal(state)) return answer.settle(state, 0);
+  parallel_for(static_cast<State>(answer.value.size()), [&](State state) {
+    if (answer.policy[state] == no_action) return answer.settle(state, 0);
     const double value = answer.value[state];
     answer.lower[state] = add_down(value, margins.below);
     answer.upper[state] = add_up(value, margins.above);
@@ -39,7 +39,7 @@ bool solve_uniformly(const Equation& equation, std::span<const double> rewards,
   const Goal goal{tolerance.with_limit(0.98 * tolerance.limit), equation.row_error(), true,
                   equation.discount / (1 - equation.discount)};
   Sweeper& sweeper = *strategy.sweeper;
-  answer.value.resize(equation.transitions.state_count());
+  answer.value.resize(equation.counts().states);
   answer.policy.resize(answer.value.size());
   strategy.race.start(rewards, guess);
   const Verdict verdict = strategy.race.advance(goal, infinity).verdict;
@@ -50,7 +50,7 @@ bool solve_uniformly(const Equation& equation, std::span<const double> rewards,
   }
   const Change backup = sweeper.finish(goal, answer.policy);
   sweeper.read(answer.value);
-  bound_uniformly(equation.transitions, extrapolate(backup, goal.row_error, goal.horizon), answer);
+  bound_uniformly(extrapolate(backup, goal.row_error, goal.horizon), answer);
   // The goal leaves room for rounding the bounds, unless that alone is near the tolerance.
   const double blur = 4 * roundoff * (backup.size() + goal.horizon * backup.largest_step());
   return (goal.met(backup) && blur < 0.01 * tolerance.limit * goal.least_scale(backup)) ||
@@ -105,7 +105,12 @@ Answer solve_fixed_point(const Equation& equation, std::span<const double> rewar
   if (equation.discount == 1) {
     answer = Answer(equation.transitions);
   } else if (solve_uniformly(equation, rewards, tolerance, guess, strategy, answer) ||
-             run.stopped() || correct_uniformly(equation, rewards, tolerance, strategy, answer)) {
+             run.stopped()) {
+    return answer;
+  } else if (equation.unbuilt != nullptr) {
+    answer.at_precision_limit = true;  // the finer proofs need the rows
+    return answer;
+  } else if (correct_uniformly(equation, rewards, tolerance, strategy, answer)) {
     return answer;
   } else {
     guess = answer.value;

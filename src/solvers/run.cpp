@@ -4,6 +4,7 @@
 
 #include "backend/cpu/cpu.hpp"
 #include "backend/cuda.hpp"
+#include "backend/plan/survey.hpp"
 #include "reference/reference.hpp"
 #include "support/memory.hpp"
 #include "support/text.hpp"
@@ -11,13 +12,9 @@
 namespace bellmax {
 namespace {
 
-// Below this, starting the driver and uploading take longer than the CPU's whole solve.
-constexpr Offset least_for_gpu = 4'000'000;
-
-bool gpu_pays(const Transitions& model) {
-  if (model.size() < least_for_gpu) return false;
-  const CudaStatus status = cuda_status();
-  return status.problem.empty() && cuda_bytes(model) <= status.free_bytes;
+std::string lack_of_room(const CudaPlan& plan, double room) {
+  return fmt::format("the model needs {} of GPU memory, but only {} is free",
+                     format_bytes(plan.memory_bytes()), format_bytes(room));
 }
 
 }  // namespace
@@ -33,25 +30,39 @@ Run::Run(const SolveOptions& options)
   if (used_cuda_) require_gpu();
 }
 
-std::unique_ptr<Backend> Run::make_backend(const Equation& equation) {
-  const Transitions& model = equation.transitions;
-  switch (options_.device) {
-    case Device::reference:
-      return make_reference_backend(equation);
-    case Device::cpu:
-      return make_cpu_backend(equation);
-    case Device::automatic:
-      if (!gpu_pays(model)) return make_cpu_backend(equation);
-      break;
-    case Device::cuda:
-      if (const std::uint64_t room = cuda_status().free_bytes; cuda_bytes(model) > room) {
-        throw ResourceError(fmt::format("the model needs {} of GPU memory, but only {} is free",
-                                        format_bytes(static_cast<double>(cuda_bytes(model))),
-                                        format_bytes(static_cast<double>(room))));
-      }
+std::optional<CudaPlan> Run::plan_for_gpu(const Equation& equation) {
+  const bool automatic = options_.device == Device::automatic;
+  if (automatic ? equation.counts().transitions < least_for_gpu : options_.device != Device::cuda) {
+    return std::nullopt;
   }
-  used_cuda_ = true;
-  return make_cuda_backend(equation);
+  const CudaStatus status = cuda_status();
+  why_cpu_ = status.problem;
+  if (!status.problem.empty()) return std::nullopt;
+  const auto room = static_cast<double>(status.free_bytes);
+  const CudaPlan plan = plan_for_cuda(survey_of(equation), room);
+  if (plan.memory_bytes() <= room) return plan;
+  why_cpu_ = lack_of_room(plan, room);
+  if (!automatic) throw ResourceError(why_cpu_);
+  return std::nullopt;
+}
+
+std::unique_ptr<Backend> Run::make_backend(const Equation& equation) {
+  if (options_.device == Device::reference) return make_reference_backend(equation);
+  if (const std::optional<CudaPlan> plan = plan_for_gpu(equation)) {
+    const Stopwatch clock;
+    try {
+      std::unique_ptr<Backend> backend = make_cuda_backend(equation, *plan);
+      if (equation.unbuilt != nullptr) building_seconds_ += clock.seconds();
+      used_cuda_ = true;
+      return backend;
+    } catch (const ResourceError& error) {
+      // The plan rests on a sample, and other programs take memory too.
+      if (options_.device == Device::cuda) throw;
+      why_cpu_ = error.what();
+    }
+  }
+  if (equation.unbuilt != nullptr) throw ResourceError(why_cpu_);
+  return make_cpu_backend(equation);
 }
 
 void Run::spend(Algorithm algorithm, double work, std::int64_t iterations, double transitions) {
@@ -108,7 +119,11 @@ void Run::describe(Solution& solution) const {
                            ? static_cast<Algorithm>(busiest - work_by_algorithm_.begin())
                            : options_.algorithm;
   solution.iterations = iterations_;
-  solution.seconds = clock_.seconds();
+  solution.seconds = clock_.seconds() - building_seconds_;
+  solution.building_seconds = building_seconds_;
+  if (options_.device == Device::automatic && !used_cuda_) {
+    solution.why_cpu = why_cpu_.empty() ? "too little work for a GPU" : why_cpu_;
+  }
 }
 
 }  // namespace bellmax

@@ -7,6 +7,7 @@
 #include <bellmax/solve.hpp>
 
 #include "backend/backend.hpp"
+#include "backend/plan/cuda_plan.hpp"
 #include "support/stopwatch.hpp"
 
 namespace bellmax {
@@ -18,6 +19,7 @@ class Run {
   explicit Run(const SolveOptions& options);
 
   [[nodiscard]] const SolveOptions& options() const { return options_; }
+  /// @throws ResourceError if the equation is unbuilt, and no GPU takes it.
   std::unique_ptr<Backend> make_backend(const Equation& equation);
 
   /// Books `work` (see `Sweeps::work`); now and then it reads the clock and reports progress.
@@ -41,6 +43,7 @@ class Run {
   void describe(Solution& solution) const;
 
  private:
+  std::optional<CudaPlan> plan_for_gpu(const Equation& equation);
   void poll();
 
   const SolveOptions& options_;
@@ -55,6 +58,8 @@ class Run {
   double remaining_ = infinity;
   std::int64_t iterations_ = 0;
   std::array<double, 5> work_by_algorithm_{};
+  double building_seconds_ = 0;
+  std::string why_cpu_;
   bool used_cuda_;
   bool reports_ = true;
 };

@@ -33,7 +33,9 @@ bool has_goal(const Transitions& model) {
 
 std::vector<Race::Entry> entries(const Equation& equation, Run& run,
                                  const std::shared_ptr<Sweeper>& sweeper) {
-  if (run.options().algorithm != Algorithm::automatic) return {{sweeper, infinity, false}};
+  if (run.options().algorithm != Algorithm::automatic || equation.unbuilt != nullptr) {
+    return {{sweeper, infinity, false}};
+  }
   const auto size = static_cast<double>(equation.transitions.size());
   const double states = equation.transitions.state_count();
   const Race::Entry sweeps{sweeper, 4 * size + 10 * states, false};
@@ -63,6 +65,6 @@ std::vector<Race::Entry> entries(const Equation& equation, Run& run,
 
 Strategy::Strategy(const Equation& equation, Run& run)
     : sweeper(make_sweeper(equation, run)),
-      race(entries(equation, run, sweeper), equation.transitions.state_count(), run) {}
+      race(entries(equation, run, sweeper), equation.counts().states, run) {}
 
 }  // namespace bellmax

@@ -31,10 +31,10 @@ Sweeps Sweeper::sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<
   const Sweeps done = backend().sweep(kind, goal, limit, range);
   check_overflow(done.last.size());
 
-  const Transitions& model = equation_.transitions;
+  const Counts size = equation_.counts();
   const auto count = static_cast<double>(done.count);
-  const double states = kind == Sweep::policy ? model.state_count() : range.size();
-  const double of = kind == Sweep::policy ? model.choice_count() : model.state_count();
+  const double states = kind == Sweep::policy ? size.states : range.size();
+  const double of = kind == Sweep::policy ? static_cast<double>(size.choices) : size.states;
   cost_[static_cast<std::size_t>(kind)] = done.work / count;
   sweep_count_ += done.count;
   last_backup_ = kind == Sweep::backup ? std::optional(done.last) : std::nullopt;
@@ -42,8 +42,8 @@ Sweeps Sweeper::sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<
     run_.note_bound(goal.extrapolation_error(done.last));
   }
   run_.spend(algorithm_, done.work,
-             kind != Sweep::policy && range.size() == model.state_count() ? done.count : 0,
-             count * static_cast<double>(model.size()) * smaller(1, states / larger(of, 1)));
+             kind != Sweep::policy && range.size() == size.states ? done.count : 0,
+             count * static_cast<double>(size.transitions) * smaller(1, states / larger(of, 1)));
   return done;
 }
 

@@ -30,7 +30,7 @@ class Sweeper : public Method {
 
   /// At most `limit` sweeps, and fewer if they would keep the run from answering an interrupt.
   Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit) {
-    return sweep(kind, goal, limit, equation_.transitions.states());
+    return sweep(kind, goal, limit, {0, equation_.counts().states});
   }
   Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range);
 

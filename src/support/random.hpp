@@ -23,14 +23,14 @@ class Random {
     return static_cast<std::uint32_t>(uniform() * count);
   }
 
- private:
-  static constexpr std::uint64_t stride = 0x9E3779B97F4A7C15;
-
   BELLMAX_HOST_DEVICE static std::uint64_t mix(std::uint64_t x) {
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
     x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
     return x ^ (x >> 31);
   }
+
+ private:
+  static constexpr std::uint64_t stride = 0x9E3779B97F4A7C15;
 
   std::uint64_t counter_;
 };

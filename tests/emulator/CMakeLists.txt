@@ -6,14 +6,12 @@ target_include_directories(bellmax_scheduler SYSTEM PUBLIC ${CUDAToolkit_INCLUDE
 target_link_libraries(bellmax_scheduler PUBLIC Boost::context)
 find_path(BELLMAX_CCCL_DIR thrust/version.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl REQUIRED)
 
-# The very same .cu sources, as one C++ file.
-file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cu)
-list(TRANSFORM kernels REPLACE ".+" "#include \"\\0\"  // NOLINT(bugprone-suspicious-include)\n")
-list(JOIN kernels "" kernels)
-file(CONFIGURE OUTPUT kernels.cpp CONTENT "${kernels}")
+# The very same .cu sources, as C++.
+bellmax_join_kernels(kernels.cpp)
 
 function(bellmax_emulated_program name)
-  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp runtime.cpp emulator_test.cpp)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp runtime.cpp emulator_test.cpp
+    gpu_test.cpp)
   target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/kernels)
   target_include_directories(${name} SYSTEM PRIVATE ${BELLMAX_CCCL_DIR})
   target_compile_definitions(${name} PRIVATE THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP)

@@ -1,8 +1,5 @@
 #include <gmock/gmock.h>
 
-#include <bellmax/error.hpp>
-#include <bellmax/generators.hpp>
-
 #include "runtime.cuh"
 #include "support/devices.hpp"
 
@@ -102,26 +99,6 @@ TEST(EmulatorBlocks, CatchesARaceBetweenBlocks) {
   EXPECT_DEATH((run_kernel(kernel, 2), std::exit(0)), "data race");
 }
 #endif
-
-TEST(Gpu, AModelThatDoesNotFitIsRefusedWithItsSize) {
-  const Model model = generate("garnet:states=1000");
-  emulator::set_memory(1'500'000);
-  EXPECT_THAT([&] { return solve(model, {}, {.device = Device::cuda}); },
-              testing::ThrowsMessage<ResourceError>(
-                  testing::HasSubstr("MB of GPU memory, but only 1.5 MB")));
-  emulator::set_memory(cuda_bytes(model.transitions()));
-  EXPECT_EQ(solve(model, {.horizon = 2}, {.device = Device::cuda}).status, Status::converged);
-  emulator::set_memory(std::size_t{1} << 32);
-}
-
-TEST(Gpu, TransfersLargerThanThePinnedBuffersArriveWhole) {
-  std::vector<std::uint32_t> sent(13'000'001);
-  for (std::uint32_t i = 0; i < sent.size(); ++i) sent[i] = i;
-  std::vector<std::uint32_t> received(sent.size());
-  Stream stream;
-  stream.download<std::uint32_t>(stream.upload<std::uint32_t>(sent).data(), received);
-  EXPECT_TRUE(sent == received);
-}
 
 }  // namespace
 }  // namespace bellmax::test

@@ -34,6 +34,17 @@ T __ldcs(const T* from) {
 }
 
 template <class T>
+T atomicAdd(T* place, T value) {
+  return __atomic_fetch_add(place, value, __ATOMIC_RELAXED);
+}
+
+template <class T>
+T atomicCAS(T* place, T expected, T value) {
+  __atomic_compare_exchange_n(place, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+}
+
+template <class T>
 T __shfl_xor_sync(unsigned mask, T value, unsigned distance) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);

@@ -1,25 +1,67 @@
 #include <algorithm>
 #include <cmath>
 
+#include <bellmax/generators.hpp>
+
+#include "backend/plan/survey.hpp"
 #include "reference/reference.hpp"
 #include "solvers/run.hpp"
 #include "support/devices.hpp"
 #include "support/models.hpp"
 #include "support/random.hpp"
+#include "support/sparse_array.hpp"
 
 // What every back end must do, judged by the reference, at sizes around the warp and the block.
 namespace bellmax::test {
 namespace {
 
-BELLMAX_ON_EACH_DEVICE(Backends);
+// A device, and on a GPU one of its layouts, whether or not that suits the model.
+struct Variant {
+  Device device;
+  CudaLayout layout;
+
+  [[nodiscard]] std::unique_ptr<Backend> make(const Equation& equation) const {
+    if (device != Device::cuda) return Run({.device = device}).make_backend(equation);
+    const bool interleaved = layout == CudaLayout::interleaved;
+    Survey survey = survey_of(equation);
+    if (equation.unbuilt == nullptr)
+      survey.counts.transitions -= equation.transitions.choice_offsets[0];
+    return make_cuda_backend(
+        equation, {survey, layout, interleaved, interleaved, 1 + survey.counts.transitions / 3});
+  }
+};
+
+std::vector<Variant> variants_to_test() {
+  std::vector<Variant> variants;
+  for (const Device device : devices_to_test()) {
+    variants.push_back({device, CudaLayout::bins});
+    if (device != Device::cuda) continue;
+    variants.push_back({device, CudaLayout::interleaved});
+    variants.push_back({device, CudaLayout::patterns});
+  }
+  return variants;
+}
+
+class Backends : public testing::TestWithParam<Variant> {
+ protected:
+  void SetUp() override { skip_if_missing(GetParam().device); }
+};
+
+std::string title_of(const testing::TestParamInfo<Variant>& variant) {
+  const auto [device, layout] = variant.param;
+  return std::string(name(device)) +
+         (device == Device::cuda ? "_" + std::string(name(layout)) : "");
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Backends, testing::ValuesIn(variants_to_test()), title_of);
 
 constexpr Goal endless_goal{.tolerance = {.limit = -1}};
 
 struct Pair {
-  Pair(Model source, const SolveOptions& options, double discount, double step = 1)
+  Pair(Model source, const Variant& variant, double discount, double step = 1)
       : model(std::move(source)),
         equation{model.transitions(), discount, model.longest_row(), step},
-        tested(Run(options).make_backend(equation)),
+        tested(variant.make(equation)),
         reference(make_reference_backend(equation)) {
     Random random(7, 0);
     std::vector<double> values(model.state_count());
@@ -84,7 +126,7 @@ void for_each_shape(const Check& check) {
 
 TEST_P(Backends, BackUpAndFollowAsTheReferenceDoes) {
   for_each_shape([](const Model& model) {
-    const Pair pair(model, options(), 0.9, model.state_count() == 33 ? 0.75 : 1);
+    const Pair pair(model, GetParam(), 0.9, model.state_count() == 33 ? 0.75 : 1);
     for (int round = 0; round < 2; ++round) {
       pair.expect_same_sweeps(Sweep::backup, 1);
       pair.expect_same_policy();
@@ -95,7 +137,7 @@ TEST_P(Backends, BackUpAndFollowAsTheReferenceDoes) {
 
 TEST_P(Backends, InPlaceSweepsKeepTheFixedPointAndApproachIt) {
   for_each_shape([](const Model& model) {
-    const Pair pair(model, options(), model.state_count() % 2 == 0 ? 1 : 0.9);
+    const Pair pair(model, GetParam(), model.state_count() % 2 == 0 ? 1 : 0.9);
     const Indices<State> all = model.transitions().states();
     pair.reference->sweep(Sweep::backup, endless_goal, 2000, {});
     std::vector<double> values = pair.values_of(*pair.reference);
@@ -121,9 +163,82 @@ TEST_P(Backends, InPlaceSweepsKeepTheFixedPointAndApproachIt) {
   });
 }
 
+TEST_P(Backends, InPlaceSweepsKeepToTheirRangeAndFindWhatIsUnsettled) {
+  const Pair pair(shaped_model(Shape::short_rows, 700, 4), GetParam(), 0.9);
+  if (!pair.tested->keeps_to_ranges()) return;
+  pair.reference->sweep(Sweep::backup, endless_goal, 400, {});
+  std::vector<double> values = pair.values_of(*pair.reference);
+  values[20] -= 1e-9;
+  values[650] -= 1e-9;
+  values[400] -= 1e-3;
+  pair.tested->set_values(values);
+  const State unsettled =
+      pair.tested->sweep(Sweep::forward, {{5e-4, 1, true}}, 1, {45, 611}).unsettled;
+  EXPECT_GE(unsettled, 45);
+  EXPECT_LE(unsettled, 400);
+  const std::vector<double> after = pair.values_of(*pair.tested);
+  EXPECT_GT(after[400], values[400] + 5e-4);
+  for (State s = 0; s < values.size(); ++s) {
+    ASSERT_TRUE((s >= 45 && s < 611) || after[s] == values[s]) << s;
+  }
+  EXPECT_EQ(pair.tested->sweep(Sweep::forward, {{1, 1, true}}, 1, {45, 611}).unsettled, 611);
+}
+
+// However large the values are, an error in single precision is relative to their change.
+TEST_P(Backends, PolicySweepsTowardAnExtrapolatingGoalStayClose) {
+  const Pair pair(shaped_model(Shape::short_rows, 257, 5), GetParam(), 0.9);
+  const Goal goal{{-1}, 0, true, 9};
+  for (int round = 0; round < 3; ++round) {
+    pair.expect_same_sweeps(Sweep::backup, 1);
+    const double first_step = pair.reference->sweep(Sweep::policy, goal, 1, {}).last.largest_step();
+    const Sweeps expected = pair.reference->sweep(Sweep::policy, goal, 11, {});
+    const Sweeps actual = pair.tested->sweep(Sweep::policy, goal, 12, {});
+    EXPECT_EQ(actual.count, 12);
+    EXPECT_NEAR(actual.last.largest_step(), expected.last.largest_step(), 1e-6 * first_step);
+    pair.expect_same_values(1e-6 * first_step);
+    pair.tested->set_values(pair.values_of(*pair.reference));
+  }
+}
+
+TEST_P(Backends, RowsGeneratedOnTheDeviceAreThoseOfTheHost) {
+  if (GetParam().device != Device::cuda) return;
+  for (const char* spec :
+       {"garnet:states=70,actions=3,branching=5", "skewed:states=90,branching=40,actions=9",
+        "queue:side=19", "inventory:capacity=70,largest_order=9,mean_demand=3", "forest:states=333",
+        "chain:states=97"}) {
+    SCOPED_TRACE(spec);
+    Pair pair(generate(spec), {Device::reference}, 0.9);
+    const Model unbuilt = generate_unbuilt(spec);
+    const std::vector<double> values = pair.values_of(*pair.tested);
+    pair.tested = GetParam().make({.discount = 0.9,
+                                   .longest_row = unbuilt.longest_row(),
+                                   .unbuilt = &unbuilt.data().unbuilt.value()});
+    pair.tested->set_rewards({});
+    pair.tested->set_values(values);
+    pair.expect_same_sweeps(Sweep::backup, 2);
+  }
+}
+
+TEST_P(Backends, TakeRowsFromBeyondTwoToThe32) {
+  constexpr Offset first = (Offset{1} << 32) + 5;
+  const SparseArray<double> probabilities(first, {0.25, 0.75, 1.0});
+  const SparseArray<State> successors(first, {0, 1, 0});
+  const std::vector<Offset> state_offsets{0, 1, 2};
+  const std::vector<Offset> choice_offsets{first, first + 2, first + 3};
+  const std::vector<double> rewards{1, 2};
+  const auto backend = GetParam().make(
+      {{state_offsets, choice_offsets, successors.items(), probabilities.items()}, 0.5, 2});
+  std::vector<double> values{4, 8};
+  backend->set_rewards(rewards);
+  backend->set_values(values);
+  backend->sweep(Sweep::backup, {}, 1, {});
+  backend->get_values(values);
+  EXPECT_EQ(values, (std::vector{4.5, 4.0}));
+}
+
 TEST_P(Backends, SkippingChoicesOverALongRunChangesNothing) {
   for (const Shape shape : {Shape::short_rows, Shape::many_actions, Shape::stencil}) {
-    const Pair pair(shaped_model(shape, 70, 3), options(), 0.95);
+    const Pair pair(shaped_model(shape, 70, 3), GetParam(), 0.95);
     for (Backend* backend : {pair.tested.get(), pair.reference.get()}) backend->set_values({});
     for (int round = 0; round < 8; ++round) {
       pair.expect_same_sweeps(Sweep::backup, 1 + round % 3);
@@ -135,7 +250,7 @@ TEST_P(Backends, SkippingChoicesOverALongRunChangesNothing) {
 
 TEST_P(Backends, StopAtTheSweepThatMeetsTheGoal) {
   for (const double limit : {1e-2, 3e-3, 1e-3}) {
-    const Pair pair(shaped_model(Shape::short_rows, 40, 1), options(), 0.7);
+    const Pair pair(shaped_model(Shape::short_rows, 40, 1), GetParam(), 0.7);
     const Goal goal{{limit}, pair.equation.row_error(), true, 0.7 / 0.3};
     const Sweeps expected = pair.reference->sweep(Sweep::backup, goal, 43, {});
     ASSERT_LT(expected.count, 43);
@@ -149,7 +264,7 @@ TEST_P(Backends, TiesGoToTheFirstAction) {
   const TestChoice tied{1, {{0, 0.5}, {1, 0.5}}};
   TestState many(700, tied);
   many[0].reward = many[1].reward = 0;
-  const Pair pair(model_of({many, TestState(9, tied)}), options(), 0.5);
+  const Pair pair(model_of({many, TestState(9, tied)}), GetParam(), 0.5);
   pair.expect_same_sweeps(Sweep::backup, 5);
   pair.expect_same_policy();
 }
@@ -158,7 +273,7 @@ TEST_P(Backends, TheSameInputGivesTheSameBits) {
   const Model model = shaped_model(Shape::skewed, 100, 2);
   std::vector<std::vector<double>> results;
   for (int run = 0; run < 2; ++run) {
-    const Pair pair(model, options(), 0.9);
+    const Pair pair(model, GetParam(), 0.9);
     for (const Sweep kind : {Sweep::backup, Sweep::policy, Sweep::forward}) {
       pair.tested->sweep(kind, endless_goal, 1, model.transitions().states());
     }

@@ -21,14 +21,16 @@ inline const std::vector<Algorithm> all_algorithms{
     Algorithm::automatic, Algorithm::value_iteration, Algorithm::gauss_seidel,
     Algorithm::policy_iteration, Algorithm::modified_policy_iteration};
 
-/// Skips without a GPU, unless BELLMAX_REQUIRE_GPU is set.
+/// Skips the test without a GPU, unless BELLMAX_REQUIRE_GPU is set.
+inline void skip_if_missing(Device device) {
+  if (device != Device::cuda || cuda_status().problem.empty()) return;
+  ASSERT_EQ(std::getenv("BELLMAX_REQUIRE_GPU"), nullptr) << cuda_status().problem;
+  GTEST_SKIP() << cuda_status().problem;
+}
+
 class OnEachDevice : public testing::TestWithParam<Device> {
  protected:
-  void SetUp() override {
-    if (GetParam() != Device::cuda || cuda_status().problem.empty()) return;
-    ASSERT_EQ(std::getenv("BELLMAX_REQUIRE_GPU"), nullptr) << cuda_status().problem;
-    GTEST_SKIP() << cuda_status().problem;
-  }
+  void SetUp() override { skip_if_missing(GetParam()); }
 
   static SolveOptions options(Algorithm algorithm = Algorithm::automatic) {
     return {.device = GetParam(), .algorithm = algorithm, .time_limit = 100};

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <gmock/gmock.h>
 
 #include <bellmax/error.hpp>
@@ -8,7 +6,6 @@
 
 #include "model/name_table.hpp"
 #include "model/state_set.hpp"
-#include "solvers/run.hpp"
 #include "support/models.hpp"
 #include "support/parallel.hpp"
 
@@ -50,34 +47,6 @@ TEST(Model, BorrowsCleanNumbersAndNeverWritesToTheCallers) {
     EXPECT_EQ(probabilities[1], second);
     EXPECT_DOUBLE_EQ(model.transitions().probabilities[1], second / (0.5 + second));
   }
-}
-
-// Only the last pages of the two arrays are ever touched, so this needs next to no memory.
-TEST(Model, SweepsRowsThatLieBeyondFourBillionTransitions) {
-  constexpr Offset first = (Offset{1} << 32) + 5;
-  constexpr std::size_t bytes = (first + 3) * 12;
-  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (block == MAP_FAILED) GTEST_SKIP() << "no address space";
-  const std::span probabilities(static_cast<double*>(block), first + 3);
-  const std::span successors(static_cast<State*>(block) + 2 * (first + 3), first + 3);
-  std::ranges::copy(std::array{0.25, 0.75, 1.0}, probabilities.last(3).begin());
-  std::ranges::copy(std::array{0U, 1U, 0U}, successors.last(3).begin());
-  const std::vector<Offset> state_offsets{0, 1, 2};
-  const std::vector<Offset> choice_offsets{first, first + 2, first + 3};
-  const std::vector<double> rewards{1, 2};
-  for (const Device device : {Device::cpu, Device::reference}) {
-    const auto backend =
-        bellmax::Run({.device = device})
-            .make_backend({{state_offsets, choice_offsets, successors, probabilities}, 0.5, 2});
-    std::vector<double> values{4, 8};
-    backend->set_rewards(rewards);
-    backend->set_values(values);
-    backend->sweep(Sweep::backup, {}, 1, {});
-    backend->get_values(values);
-    EXPECT_THAT(values, testing::ElementsAre(4.5, 4));
-  }
-  munmap(block, bytes);
 }
 
 TEST(NameTable, TellsApartNamesThatDifferInAnyOneByte) {

@@ -177,15 +177,8 @@ class CpuBackend final : public Backend {
     if (goal != nullptr) done.last = change;
     values_.swap(next_);
     mirrored_ = false;
-    change = damped(change);
+    change = change.damped(equation_.step);
     plan.values_changed(goal != nullptr ? &change : nullptr);
-  }
-
-  // Bounds on what the values themselves did, where they take only part of each step.
-  [[nodiscard]] Change damped(Change change) const {
-    change.highest -= (1 - equation_.step) * change.least;
-    change.most *= equation_.step;
-    return change;
   }
 
   bool use_tape(Indices<State> range) {

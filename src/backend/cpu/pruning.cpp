@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "backend/cpu/layout.hpp"
+#include "backend/drift.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax::cpu {
@@ -94,9 +95,7 @@ class PolicyRows {
   Buffer<Action> actions_;
 };
 
-// A choice's worth rises by at most discount * max d with each sweep. So a choice need not be
-// looked at while its last known worth, plus all that drift since, stays below the policy's. The
-// ceilings allow for rounding: skipping never changes a backup by more than its own row error.
+// Backups skip the choices whose ceilings (see `Drift`) lie below the policy's worth.
 class PruningLayout final : public Layout {
  public:
   PruningLayout(const Equation& equation, const Blocks& blocks)
@@ -117,16 +116,9 @@ class PruningLayout final : public Layout {
   [[nodiscard]] bool tracks_values() const override { return chooses_; }
 
   void values_changed(const Change* change) override {
-    known_ = change != nullptr;
-    if (!known_) {
-      ceilings_valid_ = false;
-      streak_ = 0;
-      return;
-    }
-    const double noise = row_error_ * (change->size() + std::abs(drift_));
-    drift_ += discount_ * change->most + 2 * noise;
-    highest_ = discount_ * change->highest + 4 * noise;
-    allowance_ = 4 * noise;
+    if (change != nullptr) return drift_.add(*change, discount_, row_error_);
+    drift_.known = ceilings_valid_ = false;
+    streak_ = 0;
   }
 
   void prepare(Sweep kind) override {
@@ -141,7 +133,7 @@ class PruningLayout final : public Layout {
     ceilings_.resize(model_.choice_count());
     rivals_.resize(model_.state_count());
     fresh_ = !std::exchange(ceilings_valid_, true);
-    if (fresh_) drift_ = 0;
+    if (fresh_) drift_.total = 0;
   }
 
   double follow(const Pass& pass, std::size_t block) override {
@@ -184,7 +176,7 @@ class PruningLayout final : public Layout {
     if (failed) wait_ = pause_;
     weighed_ = 0;
     ++streak_;
-    pruning_ = chooses_ && known_ && (following_ || streak_ > 2) && wait_ == 0;
+    pruning_ = chooses_ && drift_.known && (following_ || streak_ > 2) && wait_ == 0;
     wait_ -= wait_ > 0 ? 1 : 0;
     tried_ = pruning_;
     ceilings_valid_ = ceilings_valid_ && pruning_;
@@ -193,12 +185,11 @@ class PruningLayout final : public Layout {
   // Lists the choices that might beat the policy's worth, which `pass.out` holds.
   // Returns how many it had to look at.
   double select(const Pass& pass, Indices<State> states, Buffer<Candidate>& candidates) {
-    const double drift = drift_ + allowance_;
-    const double best_future = highest_ - drift;
+    const Drift drift = drift_;
     double scanned = 0;
     candidates.clear();
     for (const State state : states) {
-      const double to_beat = pass.out[state] - drift;
+      const double to_beat = drift.to_reach(pass.out[state]);
       if ((!fresh_ && rivals_[state] < to_beat) || pass.policy[state] == no_action) continue;
       const Indices<Choice> choices = model_.choices(state);
       const Choice held = model_.choice(state, pass.policy[state]);
@@ -206,7 +197,7 @@ class PruningLayout final : public Layout {
       candidates.resize(count + choices.size());
       double rival = -infinity;
       for (const Choice choice : choices) {
-        const double from_reward = pass.rewards[choice] + best_future + allowance_;
+        const double from_reward = drift.ceiling_of_reward(pass.rewards[choice]);
         const double ceiling = fresh_ ? from_reward : smaller(ceilings_[choice], from_reward);
         ceilings_[choice] = ceiling;
         const bool in_doubt = ceiling >= to_beat;
@@ -242,7 +233,7 @@ class PruningLayout final : public Layout {
         ceilings_[std::exchange(loser, held)] = infinity;
         stale = true;
       }
-      ceilings_[loser] = its_worth - drift_ + allowance_;
+      ceilings_[loser] = drift_.ceiling_of_worth(its_worth);
       rivals_[state] = larger(rivals_[state], ceilings_[loser]);
       weighed += candidates[i].length;
     }
@@ -261,10 +252,7 @@ class PruningLayout final : public Layout {
   // worth <= ceiling + drift. A state's rival is the highest ceiling but its policy's.
   Buffer<double> ceilings_;
   Buffer<double> rivals_;
-  double drift_ = 0;
-  double highest_ = 0;  // no choice's future is worth more
-  double allowance_ = 0;
-  bool known_ = false;  // those three describe the present values
+  Drift drift_;
   bool ceilings_valid_ = false;
   bool fresh_ = false;  // this backup sets the ceilings for the first time
 
