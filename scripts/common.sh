@@ -6,6 +6,7 @@ build_packages=(g++ cmake ninja-build libtbb-dev libfmt-dev libhwy-dev libeigen3
   libfast-float-dev nlohmann-json3-dev libcli11-dev libarchive-dev nettle-dev liblzma-dev
   libzstd-dev liblz4-dev libbz2-dev zlib1g-dev)
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libboost-context-dev python3-venv)
+python_packages=(python3-venv python3-dev)
 
 install_packages() {
   if ! command -v apt-get >/dev/null; then
@@ -23,9 +24,10 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
 }
 
-# build FOLDER TARGET [CMAKE OPTION...]
+# build FOLDER "TARGET..." [CMAKE OPTION...]
 build() {
-  local folder=$root/$1 target=$2
+  local folder=$root/$1 targets
+  read -ra targets <<<"$2"
   shift 2
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     echo "Building into $folder; the first time takes a few minutes" >&2
@@ -33,7 +35,15 @@ build() {
   elif (($#)) || [[ ! -f $folder/build.ninja && ! -f $folder/Makefile ]]; then
     cmake -S "$root" -B "$folder" "$@" >&2
   fi
-  cmake --build "$folder" --target "$target" --parallel "$(nproc)" | sed '/no work to do/d' >&2
+  cmake --build "$folder" --target "${targets[@]}" --parallel "$(nproc)" | sed '/no work to do/d' >&2
+}
+
+# build_with_python "TARGET..." [CMAKE OPTION...] leaves the extension in build/python.
+build_with_python() {
+  install_packages "${python_packages[@]}"
+  use_python nanobind numpy typing_extensions
+  build build "$1" -DBELLMAX_PYTHON=ON -DPython_EXECUTABLE="$root/.venv/bin/python" "${@:2}"
+  export PYTHONPATH=$root/python:$root/build/python
 }
 
 # Installs the packages into .venv, and puts that first on the path.

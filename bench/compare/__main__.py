@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from . import algorithms, discounted, reachability, report
+from . import algorithms, discounted, hidden_state, interfaces, reachability, report
 from .timing import Comparison, Setup
 
 SUITES = {
@@ -17,21 +17,25 @@ SUITES = {
     "large": reachability.large,
     "algorithms": algorithms.compare,
 }
+# These have no peer to race, and print their own table.
+FIGURES = {"python": interfaces.python_figures, "pomdp": hidden_state.gaps}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join([*SUITES, *FIGURES]))
     parser.add_argument("--only", default="", help="only the models with this in their name")
     parser.add_argument(
         "--models", type=Path, help="a folder whose .npz files replace the families"
     )
-    parser.add_argument("--corpus", type=Path, help="a folder with qvbs/ and expected.tsv")
+    parser.add_argument(
+        "--corpus", type=Path, help="a folder with qvbs/, cassandra/ and expected.tsv"
+    )
     parser.add_argument("--patience", type=float, default=60, help="seconds a peer's run may take")
     parser.add_argument("--program", type=Path, default=Path("build/bellmax"))
     parser.add_argument("--output", type=Path, default=Path("build/compare"))
     options = parser.parse_args()
-    if unknown := set(options.suites) - set(SUITES):
+    if unknown := set(options.suites) - {*SUITES, *FIGURES}:
         parser.error(f"unknown suite: {', '.join(unknown)}")
 
     options.output.mkdir(parents=True, exist_ok=True)
@@ -45,8 +49,10 @@ def main() -> None:
             options.models,
             options.corpus,
         )
-        for suite in options.suites or SUITES:
-            for comparison in SUITES[suite](setup):
+        for suite in options.suites or [*SUITES, *FIGURES]:
+            for line in FIGURES[suite](setup) if suite in FIGURES else ():
+                print(line, flush=True)
+            for comparison in SUITES[suite](setup) if suite in SUITES else ():
                 print(report.row(comparison), flush=True)
                 results.setdefault(suite, []).append(comparison)
     runs = {suite: [asdict(item) for item in items] for suite, items in results.items()}

@@ -4,7 +4,7 @@
 
 #include <bellmax/solve.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 /// The devices that can be used here, fastest first.
 [[nodiscard]] std::vector<Device> available_devices();

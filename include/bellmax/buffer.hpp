@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 namespace detail {
 /// realloc, with huge pages for large blocks. @throws ResourceError if memory does not suffice.

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 /// Base of everything the library throws. The message names the place and the cause.
 class Error : public std::runtime_error {

@@ -5,7 +5,7 @@
 
 #include <bellmax/model.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 /// Builds the model that `spec` describes, such as `garnet:states=1e6,actions=5,seed=1`.
 /// The same spec gives the same model on any number of threads.

@@ -7,13 +7,15 @@
 #include <variant>
 #include <vector>
 
+#include <bellmax/decision.hpp>
 #include <bellmax/matrix.hpp>
 #include <bellmax/policy.hpp>
+#include <bellmax/pomdp.hpp>
 #include <bellmax/simulate.hpp>
 
 // Files are read through any compression (gzip, xz, zstd, bzip2), and written with the one that
 // their name ends in. They appear whole or not at all.
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 struct LoadOptions {
   std::vector<std::string> with;  ///< Other parts of the model: labels, rewards.
@@ -37,7 +39,7 @@ struct LoadOptions {
 std::vector<std::string> save(const Model& model, const std::string& path,
                               const std::string& reward = {});
 
-enum class OutputKind : std::uint8_t { model, solution, table };
+enum class OutputKind : std::uint8_t { model, solution, table, picture, alpha };
 
 /// Fails now if `path` could not be written later, or if writing it would destroy one of `inputs`.
 void check_output(const std::string& path, OutputKind kind,
@@ -48,6 +50,17 @@ void discard_unfinished_outputs() noexcept;
 
 /// `.csv`: state,value,lower,upper,action. `.npz`: the arrays value, lower, upper and policy.
 void save_solution(const Model& model, const Solution& solution, const std::string& path);
+
+/// The same. Under a constraint it must be a `.csv`, and has a row for each action that a state may
+/// take, with a column `probability`.
+void save_decision(const Decision& decision, const std::string& path);
+
+/// In pomdp-solve's `.alpha` format.
+void save_alpha_policy(const AlphaPolicy& policy, const std::string& path);
+[[nodiscard]] AlphaPolicy load_alpha_policy(const Model& model, const std::string& path);
+
+/// Writes what `plot` returns.
+void save_picture(const std::string& svg, const std::string& path);
 
 /// A CSV of state,action,value,lower,upper,gap.
 void save_action_values(const Model& model, std::span<const Estimate> values, Direction direction,

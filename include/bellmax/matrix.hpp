@@ -9,7 +9,7 @@
 
 // Models from the matrices that other toolboxes use. Each function returns data for `Model`, and
 // throws InputError, with `source` in front, if the shapes do not fit.
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 /// An array in row-major order.
 template <class T>
@@ -24,6 +24,7 @@ struct SparseMatrix {
   Buffer<Offset> row_offsets;
   Buffer<State> indices;
   Buffer<double> values;
+  Buffer<double> rewards;  ///< Optional: one for each value, in place of all other rewards.
 
   [[nodiscard]] std::uint64_t rows() const { return row_offsets.size() - 1; }
 
@@ -48,5 +49,18 @@ enum class RowOrder : std::uint8_t {
 [[nodiscard]] ModelData from_pairs(SparseMatrix transitions, std::span<const State> states,
                                    std::span<const std::uint32_t> actions,
                                    std::span<const double> rewards, const std::string& source);
+
+/// Transitions in any order, one item of each array for each.
+struct Edges {
+  std::span<const State> states;
+  std::span<const std::uint32_t> actions;
+  std::span<const State> successors;
+  std::span<const double> probabilities;
+  std::span<const double> rewards;
+};
+
+/// Actions are indices into `action_names`, or plain numbers if that is empty. A state without
+/// edges is terminal.
+[[nodiscard]] ModelData from_edges(State states, const Edges& edges, Names action_names = {});
 
 }  // namespace bellmax

@@ -11,7 +11,7 @@
 #include <bellmax/buffer.hpp>
 #include <bellmax/transitions.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 enum class Direction : std::uint8_t { maximize, minimize };
 
@@ -59,6 +59,15 @@ struct GridLayout {
   Buffer<std::uint32_t> cell_of_state;  ///< One state past these, if any, is named `end`.
 };
 
+/// What is seen on arriving in a state, in a model whose states all have the same actions.
+struct Observations {
+  std::uint32_t count = 0;
+  Names names;             ///< Empty if they are only numbered.
+  Buffer<Offset> offsets;  ///< A row for each action and arrival, as action * states + state.
+  Buffer<std::uint32_t> items;
+  Buffer<double> probabilities;
+};
+
 struct Recipe;
 
 /// Stands for the rows of a generated model, which a solve then builds where it runs.
@@ -88,8 +97,8 @@ struct ModelData {
   std::optional<double> discount;
   /// Empty where the source could hold costs or rewards, so that the question has to say.
   std::optional<Direction> direction = Direction::maximize;
-  /// The source is a POMDP, of which this is the fully observable part.
-  bool partially_observable = false;
+  bool partially_observable = false;         ///< The source is a POMDP.
+  std::optional<Observations> observations;  ///< Of a POMDP, where its format lets us use them.
 
   std::optional<Unbuilt> unbuilt;  ///< If set, the CSR arrays and the rewards' items are empty.
   std::string source;              ///< A file name or generator spec, for messages.

@@ -7,7 +7,7 @@
 #include <bellmax/model.hpp>
 #include <bellmax/solve.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 /// A stationary policy, possibly randomised.
 struct Policy {

@@ -7,7 +7,7 @@
 
 #include <bellmax/model.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 enum class Objective : std::uint8_t { discounted, total, reach, reach_reward, average, horizon };
 

@@ -9,7 +9,7 @@
 
 #include <bellmax/policy.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 struct Step {
   std::int64_t episode;
@@ -26,7 +26,8 @@ struct SimulateOptions {
   /// Where an episode is cut off: by default after a million steps. An episode of average
   /// reward always takes this many, by default 10,000.
   std::optional<std::int64_t> max_steps;
-  int threads = 0;  ///< 0 means all cores. The result does not depend on it.
+  double tail = 0.05;  ///< The share of the episodes that count as the worst.
+  int threads = 0;     ///< 0 means all cores. The result does not depend on it.
   double time_limit = std::numeric_limits<double>::infinity();
   const std::atomic<bool>* interrupt = nullptr;
   std::function<void(const Step&)> on_step;  ///< Receives every step, in order.
@@ -39,6 +40,8 @@ struct Simulation {
   std::int64_t cut_off = 0;   ///< Episodes that reached `max_steps` with reward still to come.
   Estimate mean{};            ///< The mean return and its 95% confidence interval.
   double deviation = 0;
+  double tail = 0;
+  double tail_mean = 0;  ///< Of the worst returns (CVaR): the lowest or, for costs, the highest.
   std::array<double, levels.size()> quantiles{};  ///< Of the return, at `levels`.
   double mean_length = 0;
   std::array<double, levels.size()> length_quantiles{};

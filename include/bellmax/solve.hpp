@@ -5,13 +5,15 @@
 #include <functional>
 #include <limits>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include <bellmax/buffer.hpp>
 #include <bellmax/model.hpp>
 #include <bellmax/question.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 enum class Device : std::uint8_t { automatic, cuda, cpu, reference };
 enum class Algorithm : std::uint8_t {
@@ -31,10 +33,12 @@ struct Progress {
   double seconds_left;  ///< An estimate; infinite if there is none yet.
 };
 
+inline constexpr double default_tolerance = 1e-6;
+
 struct SolveOptions {
   /// Each state's error may be `tolerance * max(|value|, min(1, largest finite |value|))`;
-  /// for a probability, `tolerance * max(value, 1e-300)`.
-  double tolerance = 1e-6;
+  /// for a probability, `tolerance * max(value, 1e-300)`. Empty means `default_tolerance`.
+  std::optional<double> tolerance;
   bool absolute = false;              ///< Each state's error may be `tolerance`.
   Device device = Device::automatic;  ///< Only `automatic` falls back on the CPU.
   Algorithm algorithm = Algorithm::automatic;
@@ -52,6 +56,11 @@ struct Estimate {
   double value;
   double lower;
   double upper;
+};
+
+struct Milestone {
+  double seconds;
+  double error_bound;
 };
 
 /// However the run ended, `lower <= true value <= upper` in every state, rounding included,
@@ -74,7 +83,8 @@ struct Solution {
   std::string why_cpu;    ///< Why `Device::automatic` did not use a GPU.
   std::int64_t iterations = 0;
   double seconds = 0;
-  double building_seconds = 0;  ///< Not among `seconds`: for the rows of an unbuilt model.
+  std::vector<Milestone> history;  ///< How the bound closed, ending with `error_bound`.
+  double building_seconds = 0;     ///< Not among `seconds`: for the rows of an unbuilt model.
 };
 
 /// Optimises `question` from every state of `model`.
@@ -108,5 +118,9 @@ void set_threads(int threads);
 [[nodiscard]] std::string_view name(Device device);
 [[nodiscard]] std::string_view name(Algorithm algorithm);
 [[nodiscard]] std::string_view name(Status status);
+/// The reverse of `name`. @throws InputError listing the names, for any other text.
+[[nodiscard]] Objective objective_named(std::string_view text);
+[[nodiscard]] Device device_named(std::string_view text);
+[[nodiscard]] Algorithm algorithm_named(std::string_view text);
 
 }  // namespace bellmax

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 using State = std::uint32_t;
 using Choice = std::uint32_t;  ///< A state-action pair, numbered across the model.

@@ -4,7 +4,7 @@
 
 #include <bellmax/solve.hpp>
 
-namespace bellmax {
+namespace [[gnu::visibility("default")]] bellmax {
 
 struct Verification {
   Solution tested;

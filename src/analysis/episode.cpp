@@ -123,14 +123,15 @@ Episode Player::finish(State state, double total, std::int64_t length) const {
   return {total, length, cut_off};
 }
 
-Episode Player::play(std::int64_t episode, Buffer<Step>* trace) const {
+Episode Player::play(std::int64_t episode, Buffer<Step>* trace, Agent* agent) const {
   Random random(seed_, static_cast<std::uint64_t>(episode));
   State state = task_.start[bisect(starts_.data(), starts_.size(), random)].state;
   double total = 0;
   double weight = 1;
   std::int64_t step = 0;
   for (; step < std::min(planned_steps_, max_steps_) && !over_[state]; ++step) {
-    const Choice choice = draw_choice(step, state, random);
+    const Choice choice =
+        agent != nullptr ? model_.choice(state, agent->act()) : draw_choice(step, state, random);
     const Offset transition = draw_transition(choice, random);
     double reward = 0;
     if (const Reward* source = task_.reward) {
@@ -141,6 +142,7 @@ Episode Player::play(std::int64_t episode, Buffer<Step>* trace) const {
     if (trace != nullptr) {
       trace->push_back({episode, step, state, model_.action(state, choice), next, reward});
     }
+    if (agent != nullptr) agent->arrive(model_.action(state, choice), next, random);
     total += weight * reward;
     weight *= task_.discount;
     state = next;

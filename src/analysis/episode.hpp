@@ -13,15 +13,28 @@ struct Episode {
   bool cut_off;
 };
 
+/// Chooses actions in one episode without seeing the state.
+class Agent {
+ public:
+  Agent() = default;
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+  virtual ~Agent() = default;
+
+  virtual Action act() = 0;
+  /// Draws what the agent gets to see there.
+  virtual void arrive(Action action, State state, Random& random) = 0;
+};
+
 /// Plays episodes of a task. Episode i depends only on the seed and on i.
 class Player {
  public:
-  /// Exactly one of `policy` and `schedule` is given.
+  /// One of `policy` and `schedule` is given, or else `play` gets an agent.
   Player(const Task& task, const Policy* policy, const Schedule* schedule,
          const SimulateOptions& options);
 
   /// Appends the steps to `trace`, if given.
-  Episode play(std::int64_t episode, Buffer<Step>* trace) const;
+  Episode play(std::int64_t episode, Buffer<Step>* trace, Agent* agent = nullptr) const;
 
  private:
   void find_ends();

@@ -20,17 +20,6 @@ Buffer<Action> likeliest_actions(const Transitions& model, const Policy& policy)
   });
 }
 
-Direction stated_direction(const Model& model, const Question& question) {
-  return question.direction.value_or(model.data().direction.value_or(Direction::maximize));
-}
-
-// `better` minus `worse`, which is known not to be negative. Equal infinities differ by nothing.
-Estimate shortfall(const Estimate& better, const Estimate& worse) {
-  const auto clean = [](double difference) { return difference > 0 ? difference : 0; };
-  return {clean(better.value - worse.value), clean(add_down(better.lower, -worse.upper)),
-          clean(add_up(better.upper, -worse.lower))};
-}
-
 }  // namespace
 
 Policy Policy::uniform(const Model& model) {

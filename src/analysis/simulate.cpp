@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "analysis/episode.hpp"
+#include "analysis/sampling.hpp"
 #include "support/memory.hpp"
 #include "support/parallel.hpp"
 #include "support/stopwatch.hpp"
@@ -74,15 +74,41 @@ void summarise(const Task& task, Buffer<double>& returns, Buffer<double>& length
   result.length_quantiles = quantiles_of(lengths);
 }
 
+// The episode at the tail's edge counts in part.
+double mean_of_worst(Buffer<double>& returns, double tail, Direction direction) {
+  const double count = tail * static_cast<double>(returns.size());
+  const std::size_t edge = std::min(static_cast<std::size_t>(count), returns.size() - 1);
+  const double sign = direction == Direction::maximize ? 1 : -1;
+  std::ranges::nth_element(returns, returns.begin() + edge, {},
+                           [&](double item) { return sign * item; });
+  Mean mean;
+  for (std::size_t i = 0; i <= edge && static_cast<double>(i) < count; ++i) {
+    if (std::isinf(returns[i])) return returns[i];
+    mean.add(smaller(1, count - static_cast<double>(i)), returns[i]);
+  }
+  return mean.value();
+}
+
 Simulation run_episodes(const Model& model, const Policy* policy, const Schedule* schedule,
                         const Question& question, const SimulateOptions& options) {
+  const Task task(model, without_direction(question));
+  if (schedule != nullptr) schedule->check(model, question.horizon);
+  const Player player(task, policy, schedule, options);
+  return sample(
+      task, stated_direction(model, question), options,
+      [&](std::int64_t episode, Buffer<Step>* trace) { return player.play(episode, trace); });
+}
+
+}  // namespace
+
+Simulation sample(const Task& task, Direction direction, const SimulateOptions& options,
+                  const std::function<Episode(std::int64_t, Buffer<Step>*)>& play) {
   const Stopwatch clock;
   const ThreadLimit threads(options.threads);
-  const Task task(model, without_direction(question));
   if (options.episodes < 1) fail("--episodes must be at least 1, not {}", options.episodes);
-  if (schedule != nullptr) schedule->check(model, question.horizon);
+  if (std::isnan(options.tail) || options.tail <= 0 || options.tail > 1)
+    fail("--cvar must lie in (0, 1], not {}", options.tail);
   require_memory(16 * static_cast<double>(options.episodes), "keeping every episode's return");
-  const Player player(task, policy, schedule, options);
 
   Simulation result;
   result.objective = task.objective;
@@ -90,14 +116,15 @@ Simulation run_episodes(const Model& model, const Policy* policy, const Schedule
   Buffer<double> lengths;
   // Batches of about a million steps for each thread keep the run responsive, and traces small.
   std::int64_t batch = thread_count();
+  double batch_start = clock.seconds();
   while (result.episodes < options.episodes && result.status == Status::converged) {
     batch = std::min(batch, options.episodes - result.episodes);
     std::vector<Buffer<Step>> traces(options.on_step ? batch : 0);
-    const auto play = [&](std::int64_t i) {
-      return player.play(result.episodes + i, traces.empty() ? nullptr : &traces[i]);
+    const auto play_one = [&](std::int64_t i) {
+      return play(result.episodes + i, traces.empty() ? nullptr : &traces[i]);
     };
     double steps = 0;
-    for (const Episode& episode : tabulate(batch, play, 1 + batch / (16 * thread_count()))) {
+    for (const Episode& episode : tabulate(batch, play_one, 1 + batch / (16 * thread_count()))) {
       returns.push_back(episode.total);
       lengths.push_back(static_cast<double>(episode.length));
       steps += 4 + lengths.back();
@@ -107,17 +134,19 @@ Simulation run_episodes(const Model& model, const Policy* policy, const Schedule
       std::ranges::for_each(trace, std::cref(options.on_step));
     }
     result.episodes += batch;
-    if (steps < 5e5 * thread_count()) batch *= 2;
+    if (steps < 5e5 * thread_count() &&
+        std::exchange(batch_start, clock.seconds()) > clock.seconds() - 0.1)
+      batch *= 2;
     if (result.episodes == options.episodes) break;
     if (clock.seconds() >= options.time_limit) result.status = Status::time_limit;
     if (options.interrupt != nullptr && *options.interrupt) result.status = Status::interrupted;
   }
   summarise(task, returns, lengths, result);
+  result.tail = options.tail;
+  result.tail_mean = mean_of_worst(returns, options.tail, direction);
   result.seconds = clock.seconds();
   return result;
 }
-
-}  // namespace
 
 Simulation simulate(const Model& model, const Policy& policy, const Question& question,
                     const SimulateOptions& options) {

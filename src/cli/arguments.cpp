@@ -1,7 +1,10 @@
 #include "cli/arguments.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iterator>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 
@@ -24,6 +27,12 @@ double to_number(const std::string& option, const std::string& text) {
     throw InputError(option + " needs a number such as 0.95 or 1e-6, not '" + text + "'");
   }
   return number;
+}
+
+std::vector<std::string> words_of(std::string text) {
+  std::ranges::replace_if(text, [](char c) { return c == ',' || c == ':' || c == ';'; }, ' ');
+  std::istringstream words(text);
+  return {std::istream_iterator<std::string>(words), {}};
 }
 
 class Options {
@@ -62,7 +71,7 @@ class Options {
     Question& question = arguments_.question;
     group_ = "The question";
     number("--discount", "G", question.discount, "Discounted reward; 1 means total reward");
-    pick<Objective>("--objective", Objective::horizon, question.objective);
+    pick("--objective", Objective::horizon, objective_named, question.objective);
     count("--horizon", "N", question.horizon, "N steps; with --target, reach it within N steps");
     text("--target", "EXPR", question.target, "Labels or state names, with ! & | ( ) and quotes");
     text("--avoid", "EXPR", question.avoid, "States not to pass on the way to the target");
@@ -80,12 +89,34 @@ class Options {
     return *this;
   }
 
+  Options& preferences() {
+    Preferences& preferences = arguments_.preferences;
+    text("--utility", "U", preferences.utility, "Of the return: log10, sqrt, power:P or exp:A");
+    text("--constraint", "LIMIT", preferences.constraint,
+         "Such as 'P(pit) <= 0.01' or 'fuel <= 5'");
+    return *this;
+  }
+
+  Options& evidence() {
+    Evidence& evidence = arguments_.evidence;
+    add("--belief", "P,P,...", "For a POMDP: start from these probabilities",
+        [&evidence](const std::string& text) {
+          for (const std::string& word : words_of(text))
+            evidence.belief.push_back(to_number("--belief", word));
+          if (evidence.belief.empty()) throw InputError("--belief is empty");
+        });
+    add("--history", "A:O,...", "For a POMDP: the actions and observations so far",
+        [&evidence](const std::string& text) { evidence.history = words_of(text); });
+    return *this;
+  }
+
   Options& run() {
     SolveOptions& solve = arguments_.solve;
     group_ = "The run";
-    pick<Device>("--device", Device::reference, solve.device);
-    pick<Algorithm>("--algorithm", Algorithm::modified_policy_iteration, solve.algorithm);
-    number("--tolerance", "T", solve.tolerance, "The largest relative error; default 1e-6");
+    pick("--device", Device::reference, device_named, solve.device);
+    pick("--algorithm", Algorithm::modified_policy_iteration, algorithm_named, solve.algorithm);
+    number("--tolerance", "T", solve.tolerance,
+           "The largest relative error, 1e-6; for a POMDP the gap, 1e-3");
     flag("--absolute", solve.absolute, "Make the tolerance absolute");
     number("--time-limit", "SECONDS", solve.time_limit, "Then stop, with the bounds so far");
     text("--warm-start", "FILE", arguments_.warm_start, "Start from an earlier --output");
@@ -132,19 +163,12 @@ class Options {
   }
 
   template <class Enum, class Value>
-  void pick(const std::string& option, Enum last, Value& value) {
+  void pick(const std::string& option, Enum last, Enum (*named)(std::string_view), Value& value) {
     std::string choices;
     for (int i = 0; i <= static_cast<int>(last); ++i) {
       choices += (i == 0 ? "" : ", ") + std::string(name(static_cast<Enum>(i)));
     }
-    add(option, "NAME", choices, [=, &value](const std::string& text) {
-      for (int i = 0; i <= static_cast<int>(last); ++i) {
-        if (name(static_cast<Enum>(i)) != text) continue;
-        value = static_cast<Enum>(i);
-        return;
-      }
-      throw InputError(option + " must be one of " + choices + ", not '" + text + "'");
-    });
+    add(option, "NAME", choices, [named, &value](const std::string& text) { value = named(text); });
   }
 
   CLI::App& command_;
@@ -161,6 +185,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     return Options(own, arguments);
   };
   constexpr const char* solution_help = "Write state,value,lower,upper,action as .csv or .npz";
+  constexpr const char* plot_help =
+      "Draw a grid's values and policy, or else the bound over time, as .svg";
   constexpr const char* model_output_help =
       "The extension picks the format: .umb .npz .csv .drn .tra .pexp";
 
@@ -169,9 +195,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   bellmax solve examples/cookie.csv --discount 0.9 --output policy.csv
   bellmax solve garnet:states=1e6,actions=5,branching=20 --discount 0.99
   bellmax solve examples/grid4x3.grid --objective reach --target goal --avoid r1c2
-  bellmax solve examples/cookie.csv --horizon 20 --schedule steps.csv)");
-  solve.model().question().run();
+  bellmax solve examples/cookie.csv --horizon 20 --schedule steps.csv
+  bellmax solve examples/lottery.csv --discount 1 --utility log10
+  bellmax solve examples/grid4x3.grid --constraint 'P(pit) <= 0.01'
+  bellmax solve examples/tiger.pomdp --output tiger.alpha)");
+  solve.model().question().preferences().evidence().run();
   solve.text("--output", "FILE", arguments.output, solution_help);
+  solve.text("--plot", "FILE", arguments.plot, plot_help);
   solve.text("--q-values", "FILE", arguments.q_values, "Write each action's value and gap as .csv");
   solve.text("--schedule", "FILE", arguments.schedule,
              "With --horizon, write every step's policy as .csv");
@@ -187,19 +217,35 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->required();
   evaluate.flag("--loss", arguments.loss, "Solve too, and report how much the policy loses");
   evaluate.text("--output", "FILE", arguments.output, solution_help);
+  evaluate.text("--plot", "FILE", arguments.plot, plot_help);
 
   Options simulate =
       add(Command::simulate, "simulate", "Sampled returns, with a confidence interval", R"(
   bellmax simulate examples/grid4x3.grid --episodes 100000 --seed 7
   bellmax simulate examples/cookie.csv --horizon 20 --policy uniform --trajectories runs.csv)");
-  simulate.model().question().run();
+  simulate.model().question().preferences().evidence().run();
   simulate.text("--policy", "FILE", arguments.policy,
                 "As for evaluate, or a schedule; default: the optimal one");
   simulate.count("--episodes", "N", arguments.simulate.episodes, "Default 10000");
   simulate.count("--seed", "K", arguments.simulate.seed, "Default 1");
   simulate.count("--max-steps", "N", arguments.simulate.max_steps,
                  "Cut episodes off here; default 1e6");
+  simulate.number("--cvar", "SHARE", arguments.simulate.tail,
+                  "Report the mean of this worst share; default 0.05");
   simulate.text("--trajectories", "FILE", arguments.trajectories, "Write every step as .csv");
+
+  Options belief = add(Command::belief, "belief",
+                       "A POMDP's belief after a history, and the best next action", R"(
+  bellmax belief examples/tiger.pomdp --history listen:hear-left,listen:hear-left)");
+  belief.model().question().evidence().run();
+  belief.text("--policy", "FILE", arguments.policy, "Ask this .alpha policy, instead of solving");
+
+  add(Command::information, "information", "What seeing a POMDP's state is worth", R"(
+  bellmax information examples/tiger.pomdp --belief 0.85,0.15)")
+      .model()
+      .question()
+      .evidence()
+      .run();
 
   add(Command::verify, "verify", "Solve on a device and on the plain reference, and compare", R"(
   bellmax verify queue:side=100 --device cpu)")

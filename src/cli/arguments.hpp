@@ -12,6 +12,8 @@ enum class Command : std::uint8_t {
   solve,
   evaluate,
   simulate,
+  belief,
+  information,
   verify,
   generate,
   convert,
@@ -24,12 +26,15 @@ struct Arguments {
   std::string model;
   LoadOptions load;
   Question question;
+  Preferences preferences;
+  Evidence evidence;
   SolveOptions solve;
   SimulateOptions simulate;
 
   std::string policy;
   std::string warm_start;
   std::string output;
+  std::string plot;
   std::string q_values;
   std::string schedule;
   std::string trajectories;

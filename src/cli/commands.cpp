@@ -6,12 +6,13 @@
 
 #include <fmt/core.h>
 
-#include <bellmax/bench.hpp>
 #include <bellmax/error.hpp>
+#include <bellmax/plot.hpp>
 
 #include "cli/arguments.hpp"
+#include "cli/hidden_state.hpp"
 #include "cli/report.hpp"
-#include "cli/tables.hpp"
+#include "cli/simulation.hpp"
 #include "cli/terminal.hpp"
 #include "support/memory.hpp"
 #include "support/stopwatch.hpp"
@@ -19,8 +20,19 @@
 namespace bellmax::cli {
 namespace {
 
+bool has_preferences(const Arguments& arguments) {
+  return !arguments.preferences.utility.empty() || !arguments.preferences.constraint.empty();
+}
+
 bool writes_model(Command command) {
   return command == Command::generate || command == Command::convert;
+}
+
+// Whether .alpha suits the model shows only once that is read.
+OutputKind kind_of_output(const Arguments& arguments) {
+  if (writes_model(arguments.command)) return OutputKind::model;
+  if (arguments.output.find(".alpha") != std::string::npos) return OutputKind::alpha;
+  return arguments.preferences.constraint.empty() ? OutputKind::solution : OutputKind::table;
 }
 
 // Before any work is done that a bad path would waste.
@@ -28,12 +40,11 @@ void check_outputs(const Arguments& arguments) {
   std::vector<std::string> inputs = files_of(arguments.model, arguments.load);
   inputs.push_back(arguments.policy);
   std::vector<std::filesystem::path> taken;
-  for (const std::string* path :
-       {&arguments.output, &arguments.q_values, &arguments.schedule, &arguments.trajectories}) {
+  for (const std::string* path : {&arguments.output, &arguments.plot, &arguments.q_values,
+                                  &arguments.schedule, &arguments.trajectories}) {
     if (path->empty()) continue;
-    const OutputKind own =
-        writes_model(arguments.command) ? OutputKind::model : OutputKind::solution;
-    check_output(*path, path == &arguments.output ? own : OutputKind::table, inputs);
+    const OutputKind other = path == &arguments.plot ? OutputKind::picture : OutputKind::table;
+    check_output(*path, path == &arguments.output ? kind_of_output(arguments) : other, inputs);
     const auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
     if (std::ranges::count(taken, place) > 0) {
       throw InputError(*path + ": two outputs have this name");
@@ -48,6 +59,7 @@ LoadOptions load_options(const Arguments& arguments) {
   LoadOptions options = arguments.load;
   const Device device = arguments.solve.device;
   options.for_gpu = arguments.command == Command::solve && arguments.q_values.empty() &&
+                    !has_preferences(arguments) &&
                     (device == Device::cuda || device == Device::automatic);
   return options;
 }
@@ -60,10 +72,9 @@ class Session {
         model_(load(arguments.model, load_options(arguments))),
         options_(arguments.solve) {
     if (!arguments.warm_start.empty()) warm_start_ = load_values(model_, arguments.warm_start);
-    if (arguments.policy == "uniform") {
-      policy_ = Policy::uniform(model_);
-    } else if (!arguments.policy.empty()) {
-      policy_ = load_policy(model_, arguments.policy);
+    if (!arguments.policy.empty() && !hides_state()) {
+      policy_ = arguments.policy == "uniform" ? Policy::uniform(model_)
+                                              : load_policy(model_, arguments.policy);
     }
     load_seconds_ = clock_.seconds();
     options_.warm_start = warm_start_;
@@ -73,7 +84,9 @@ class Session {
   Report run() {
     if (writes_model(arguments_.command)) return write_model();
     if (arguments_.command == Command::info) return report_model(model_, load_seconds_);
+    check_options_fit();
     options_.interrupt = stop_gently_on_signal();
+    if (hides_state()) return run_with_hidden_state(arguments_, model_, options_, load_seconds_);
     switch (arguments_.command) {
       case Command::evaluate:
         return run_evaluate();
@@ -82,13 +95,31 @@ class Session {
       case Command::verify:
         return report_verification(model_, verify(model_, question_, options_), load_seconds_);
       case Command::bench:
-        return run_bench();
+        return report_bench(model_, question_, options_);
       default:
         return run_solve();
     }
   }
 
  private:
+  [[nodiscard]] bool hides_state() const {
+    return (model_.data().partially_observable && !question_.fully_observable) ||
+           arguments_.command == Command::belief || arguments_.command == Command::information;
+  }
+
+  void check_options_fit() const {
+    const Evidence& evidence = arguments_.evidence;
+    if (!hides_state() && (!evidence.belief.empty() || !evidence.history.empty())) {
+      throw InputError("--belief and --history need a POMDP whose state is hidden");
+    }
+    if (has_preferences(arguments_) &&
+        (!arguments_.q_values.empty() || !arguments_.policy.empty())) {
+      throw InputError("--utility and --constraint take neither --q-values nor --policy");
+    }
+    if (!arguments_.output.empty())
+      check_output(arguments_.output, hides_state() ? OutputKind::alpha : OutputKind::solution);
+  }
+
   Report run_solve() {
     std::optional<ScheduleWriter> schedule;
     if (!arguments_.schedule.empty()) {
@@ -97,53 +128,51 @@ class Session {
         writer.add(step, policy);
       };
     }
-    const Solution solution = solve(model_, question_, options_);
-    if (!arguments_.output.empty()) save_solution(model_, solution, arguments_.output);
+    const Decision decision = decide(model_, question_, arguments_.preferences, options_);
+    const Solution& solution = decision.solution;
+    write(decision);
     if (schedule) schedule->finish();
     if (!arguments_.q_values.empty()) {
       save_action_values(model_, action_values(model_, question_, solution, options_),
                          solution.direction, arguments_.q_values);
     }
-    return report_solution(model_, solution, load_seconds_);
+    return report_decision(decision, load_seconds_);
   }
 
   Report run_evaluate() {
-    const Solution given = std::visit(
+    Solution given = std::visit(
         [&](const auto& policy) { return evaluate(model_, policy, question_, options_); }, policy_);
     Report report = report_solution(model_, given, load_seconds_);
     if (arguments_.loss) {
       const Solution optimum = solve(model_, question_, options_);
       add_loss(report, model_, loss(given, optimum), optimum);
     }
-    if (!arguments_.output.empty()) save_solution(model_, given, arguments_.output);
+    write({model_, question_, std::move(given)});
     return report;
   }
 
+  // The policy may need a larger model, which then takes the place of the given one.
   Status find_optimal_policy() {
-    if (question_.horizon) {
-      options_.on_step = [&schedule = policy_.emplace<Schedule>()](std::int64_t step,
-                                                                   std::span<const Action> policy) {
-        schedule.add(step, policy);
-      };
-    }
-    const Solution solution = solve(model_, question_, options_);
-    if (!question_.horizon) policy_ = Policy::deterministic(model_, solution.policy);
-    return solution.status;
+    const bool by_step = question_.horizon && !unfolds(arguments_.preferences);
+    if (by_step) options_.on_step = std::bind_front(&Schedule::add, &policy_.emplace<Schedule>());
+    Decision best = decide(model_, question_, arguments_.preferences, options_);
+    model_ = best.model;
+    question_ = best.question;
+    if (!by_step)
+      policy_ = best.randomised ? std::move(*best.randomised)
+                                : Policy::deterministic(model_, best.solution.policy);
+    return best.solution.status;
   }
 
   Report run_simulate() {
     const Status solved = arguments_.policy.empty() ? find_optimal_policy() : Status::converged;
-    SimulateOptions options = arguments_.simulate;
-    options.time_limit = options_.time_limit;
-    options.interrupt = options_.interrupt;
-    std::optional<TrajectoryWriter> trajectories;
-    if (!arguments_.trajectories.empty()) {
-      options.on_step = [&writer = trajectories.emplace(model_, arguments_.trajectories)](
-                            const Step& step) { writer.add(step); };
-    }
-    Simulation simulation = std::visit(
-        [&](const auto& policy) { return simulate(model_, policy, question_, options); }, policy_);
-    if (trajectories) trajectories->finish();
+    Simulation simulation = simulate_into(
+        arguments_.trajectories, model_, arguments_.simulate, options_,
+        [&](const SimulateOptions& sampling) {
+          return std::visit(
+              [&](const auto& policy) { return simulate(model_, policy, question_, sampling); },
+              policy_);
+        });
     if (solved != Status::converged) simulation.status = solved;
     return report_simulation(simulation, load_seconds_);
   }
@@ -157,51 +186,15 @@ class Session {
     return report;
   }
 
-  void bench_device(Device device, Json& runs, Rows& rows) {
-    constexpr double default_limit = 10;
-    SolveOptions options = options_;
-    options.device = device;
-    if (std::isinf(options.time_limit)) options.time_limit = default_limit;
-    const bool all = options_.algorithm == Algorithm::automatic;
-    for (int i = 0; i <= static_cast<int>(Algorithm::modified_policy_iteration); ++i) {
-      options.algorithm = static_cast<Algorithm>(i);
-      if ((!all && options.algorithm != options_.algorithm) || *options.interrupt) continue;
-      const Solution solution = solve(model_, question_, options);
-      runs.push_back({{"algorithm", name(options.algorithm)},
-                      {"status", name(solution.status)},
-                      {"iterations", solution.iterations},
-                      {"error_bound", json_number(solution.error_bound)},
-                      {"seconds", solution.seconds}});
-      rows.push_back({std::string(name(device)), std::string(name(options.algorithm)),
-                      fmt::format("{:.3g}", solution.seconds), std::to_string(solution.iterations),
-                      fmt::format("{:.1e}", solution.error_bound),
-                      std::string(name(solution.status))});
-    }
-  }
-
-  Report run_bench() {
-    Report report;
-    report.text = add_sizes(report, model_) + "\n\n";
-    Rows sweeps{{"device", "seconds a sweep", "M transitions/s"}};
-    Rows solves{{"device", "algorithm", "seconds", "iterations", "error bound", "status"}};
-    const bool all = options_.device == Device::automatic;
-    for (const Device device : all ? available_devices() : std::vector{options_.device}) {
-      Json runs = Json::array();
-      if (!all || device != Device::reference) bench_device(device, runs, solves);
-      const double seconds = seconds_per_sweep(model_, device);
-      const double rate = static_cast<double>(model_.transitions().size()) / seconds;
-      sweeps.push_back({std::string(name(device)), fmt::format("{:.3g}", seconds),
-                        fmt::format("{:.0f}", rate / 1e6)});
-      report.json["devices"][std::string(name(device))] = {
-          {"seconds_per_sweep", seconds}, {"transitions_per_second", rate}, {"runs", runs}};
-    }
-    report.text += align(sweeps, "<>>") + "\n" + align(solves, "<<>>><");
-    return report;
+  void write(const Decision& decision) const {
+    if (!arguments_.output.empty()) save_decision(decision, arguments_.output);
+    if (!arguments_.plot.empty())
+      save_picture(plot(decision.model, decision.solution), arguments_.plot);
   }
 
   Stopwatch clock_;
   const Arguments& arguments_;
-  const Question& question_;
+  Question question_;
   Model model_;
   SolveOptions options_;
   Buffer<double> warm_start_;

@@ -5,49 +5,16 @@
 
 #include <fmt/core.h>
 
+#include "cli/phrases.hpp"
 #include "cli/tables.hpp"
 
 namespace bellmax::cli {
 namespace {
 
-constexpr int stopped_early = 3;
-
 std::string grouped(std::uint64_t count) {
   std::string digits = std::to_string(count);
   for (std::size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");
   return digits;
-}
-
-Json json_estimate(const Estimate& estimate) {
-  return {{"value", json_number(estimate.value)},
-          {"lower", json_number(estimate.lower)},
-          {"upper", json_number(estimate.upper)}};
-}
-
-// Printed bounds are rounded outward, so that they still hold.
-std::string show_bound(double bound, double side, int digits) {
-  std::string nearest = fmt::format("{:.{}g}", bound, digits);
-  if (!std::isfinite(bound) || side * std::strtod(nearest.c_str(), nullptr) >= side * bound) {
-    return nearest;
-  }
-  const double unit = std::pow(10, std::floor(std::log10(std::abs(bound))) + 1 - digits);
-  return fmt::format("{:.{}g}", std::strtod(nearest.c_str(), nullptr) + side * unit, digits);
-}
-
-std::string show_estimate(const Estimate& estimate) {
-  if (estimate.lower == estimate.upper) return show(estimate.value);
-  return fmt::format("{} in [{}, {}]", show(estimate.value), show_bound(estimate.lower, -1, 9),
-                     show_bound(estimate.upper, 1, 9));
-}
-
-std::string_view describe(Status status) {
-  constexpr std::array texts{"converged", "STOPPED at the time limit", "STOPPED by an interrupt",
-                             "STOPPED at the limit of double precision"};
-  return texts.at(static_cast<std::size_t>(status));
-}
-
-std::string_view short_name(Direction direction) {
-  return direction == Direction::maximize ? "max" : "min";
 }
 
 struct Spread {
@@ -109,7 +76,7 @@ Report report_solution(const Model& model, const Solution& solution, double load
                  {"algorithm", name(solution.algorithm)},
                  {"device", name(solution.device)}},
                 draw_solution(model, solution),
-                solution.status == Status::converged ? 0 : stopped_early};
+                exit_code_of(solution.status)};
   const std::string sizes = add_sizes(report, model);
   report.json["iterations"] = solution.iterations;
   report.json["error_bound"] = json_number(solution.error_bound);
@@ -133,11 +100,11 @@ Report report_solution(const Model& model, const Solution& solution, double load
   }
   report.text += fmt::format(
       "{}model    {}\nquestion {} {}\ninitial  {}\nresult   {}; every value is within {}\n"
-      "run      {} on {}, {} iterations, {:.3g} s (loading {:.3g} s)\n",
+      "run      {} on {}, {} iterations, {:.3g} s{}\n",
       report.text.empty() ? "" : "\n", sizes, short_name(solution.direction),
       name(solution.objective), start, describe(solution.status),
       show_bound(solution.error_bound, 1, 2), name(solution.algorithm), device, solution.iterations,
-      solution.seconds, load_seconds);
+      solution.seconds, load_seconds > 0 ? fmt::format(" (loading {:.3g} s)", load_seconds) : "");
   return report;
 }
 
@@ -153,7 +120,7 @@ void add_loss(Report& report, const Model& model, const Loss& loss, const Soluti
   if (optimum.status == Status::converged) return;
   report.json["status"] = name(optimum.status);
   report.text += fmt::format("the search for the optimum {}\n", describe(optimum.status));
-  report.exit_code = stopped_early;
+  report.exit_code = exit_code_of(optimum.status);
 }
 
 Report report_simulation(const Simulation& simulation, double load_seconds) {
@@ -169,24 +136,27 @@ Report report_simulation(const Simulation& simulation, double load_seconds) {
     rows[2].push_back(lengths[level].dump());
   }
   const bool whole = simulation.status == Status::converged;
-  return {{{"status", name(simulation.status)},
-           {"objective", name(simulation.objective)},
-           {"episodes", simulation.episodes},
-           {"cut_off", simulation.cut_off},
-           {"mean", json_estimate(simulation.mean)},
-           {"confidence", 0.95},
-           {"deviation", json_number(simulation.deviation)},
-           {"quantiles", returns},
-           {"length", {{"mean", simulation.mean_length}, {"quantiles", lengths}}},
-           {"seconds", {{"load", load_seconds}, {"simulate", simulation.seconds}}}},
-          fmt::format(
-              "{}\nreturn   {} on average, in [{}, {}] with 95% confidence ({})\n"
-              "episodes {}, of which {} were cut off; {:.5g} steps on average; {:.3g} s\n{}",
-              align(rows, "<>>>>>>>"), show(simulation.mean.value), show(simulation.mean.lower),
-              show(simulation.mean.upper), name(simulation.objective), grouped(simulation.episodes),
-              grouped(simulation.cut_off), simulation.mean_length, simulation.seconds,
-              whole ? "" : fmt::format("result   {}\n", describe(simulation.status))),
-          whole ? 0 : stopped_early};
+  return {
+      {{"status", name(simulation.status)},
+       {"objective", name(simulation.objective)},
+       {"episodes", simulation.episodes},
+       {"cut_off", simulation.cut_off},
+       {"mean", json_estimate(simulation.mean)},
+       {"confidence", 0.95},
+       {"deviation", json_number(simulation.deviation)},
+       {"cvar", {{"share", simulation.tail}, {"mean", json_number(simulation.tail_mean)}}},
+       {"quantiles", returns},
+       {"length", {{"mean", simulation.mean_length}, {"quantiles", lengths}}},
+       {"seconds", {{"load", load_seconds}, {"simulate", simulation.seconds}}}},
+      fmt::format("{}\nreturn   {} on average, in [{}, {}] with 95% confidence ({})\n"
+                  "CVaR     {} on average in the worst {:g}%\n"
+                  "episodes {}, of which {} were cut off; {:.5g} steps on average; {:.3g} s\n{}",
+                  align(rows, "<>>>>>>>"), show(simulation.mean.value), show(simulation.mean.lower),
+                  show(simulation.mean.upper), name(simulation.objective),
+                  show(simulation.tail_mean), 100 * simulation.tail, grouped(simulation.episodes),
+                  grouped(simulation.cut_off), simulation.mean_length, simulation.seconds,
+                  whole ? "" : fmt::format("result   {}\n", describe(simulation.status))),
+      exit_code_of(simulation.status)};
 }
 
 Report report_verification(const Model& model, const Verification& verification,
@@ -198,7 +168,7 @@ Report report_verification(const Model& model, const Verification& verification,
                  {"tested", report_solution(model, verification.tested, load_seconds).json},
                  {"reference", report_solution(model, verification.reference, load_seconds).json}},
                 {},
-                verification.agrees() ? (whole ? 0 : stopped_early) : 1};
+                verification.agrees() ? exit_code_of(verification.status) : 1};
   for (const Solution* solution : {&verification.tested, &verification.reference}) {
     report.text += fmt::format("{:10}{}, {}, {:.3g} s\n", name(solution->device),
                                show_estimate(solution->initial), describe(solution->status),

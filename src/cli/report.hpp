@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <bellmax/policy.hpp>
+#include <bellmax/decision.hpp>
 #include <bellmax/simulate.hpp>
 #include <bellmax/verify.hpp>
 
@@ -20,11 +20,14 @@ struct Report {
 };
 
 Report report_solution(const Model& model, const Solution& solution, double load_seconds);
+Report report_decision(const Decision& decision, double load_seconds);
 void add_loss(Report& report, const Model& model, const Loss& loss, const Solution& optimum);
 Report report_simulation(const Simulation& simulation, double load_seconds);
 Report report_verification(const Model& model, const Verification& verification,
                            double load_seconds);
 Report report_model(const Model& model, double load_seconds);
+/// Times the sweeps of each device and the solves of each algorithm.
+Report report_bench(const Model& model, const Question& question, SolveOptions options);
 
 /// Adds the three counts to `report.json`, and returns them in words.
 std::string add_sizes(Report& report, const Model& model);

@@ -26,6 +26,18 @@ struct Extract {
     return tabulate(origin.size(),
                     [&](std::size_t c) { return origin[c] == added ? 0.0 : items[origin[c]]; });
   }
+  /// The same for `items` of the whole's transitions.
+  [[nodiscard]] Buffer<double> select_entries(const Transitions& whole,
+                                              std::span<const double> items) const {
+    Buffer<double> own(successors.size());
+    parallel_for(origin.size(), [&](std::size_t c) {
+      for (Offset i = choice_offsets[c]; i < choice_offsets[c + 1]; ++i) {
+        own[i] =
+            origin[c] == added ? 0 : items[whole.row(origin[c]).first + (i - choice_offsets[c])];
+      }
+    });
+    return own;
+  }
 };
 
 /// Builds a model of `states` states. `choices_of(state, take)` calls `take(choice)` for each

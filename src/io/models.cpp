@@ -201,6 +201,14 @@ void check_output(const std::string& path, OutputKind kind, std::span<const std:
     fail("{}: the extension names the format, and must be .csv or .npz", path);
   }
   if (kind == OutputKind::table && extension != ".csv") fail("{}: the name must end in .csv", path);
+  if (kind == OutputKind::alpha && extension != ".alpha") {
+    fail(
+        "{}: the policy of a POMDP goes into an .alpha file; to solve it as if the state could be "
+        "seen, add --fully-observable",
+        path);
+  }
+  if (kind == OutputKind::picture && extension != ".svg")
+    fail("{}: the name must end in .svg", path);
   for (const std::string& input : inputs) {
     if (same_file(path, input)) fail("{}: this is also an input, and would be overwritten", path);
   }

@@ -38,6 +38,38 @@ void save_solution(const Model& model, const Solution& solution, const std::stri
   output.finish();
 }
 
+void save_decision(const Decision& decision, const std::string& path) {
+  const Model& model = decision.model;
+  const Solution& solution = decision.solution;
+  if (!decision.randomised) return save_solution(model, solution, path);
+  check_output(path, OutputKind::table);
+  const Transitions rows = model.transitions();
+  TextOutput output(path);
+  output.text() << "state,value,lower,upper,action,probability\n";
+  output.write_each(model.state_count(), rows_at_a_time, [&](Text& out, std::size_t index) {
+    const auto state = static_cast<State>(index);
+    const auto write_row = [&](Action action, double probability) {
+      write_state(out, model, state);
+      write_estimate(out, {solution.values[state], solution.lower[state], solution.upper[state]});
+      write_action(out, model, state, action);
+      out << ',' << probability << '\n';
+    };
+    if (rows.terminal(state)) write_row(no_action, 1);
+    for (const Choice choice : rows.choices(state)) {
+      const double weight = decision.randomised->weights[choice];
+      if (weight > 0) write_row(rows.action(state, choice), weight);
+    }
+  });
+  output.finish();
+}
+
+void save_picture(const std::string& svg, const std::string& path) {
+  check_output(path, OutputKind::picture);
+  Output output(path, Container::none);
+  output.write(svg);
+  output.finish();
+}
+
 void save_action_values(const Model& model, std::span<const Estimate> values, Direction direction,
                         const std::string& path) {
   const Transitions transitions = model.transitions();

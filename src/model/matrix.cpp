@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/builder.hpp"
 #include "model/name_table.hpp"
 #include "model/validate.hpp"
 #include "support/memory.hpp"
@@ -24,6 +25,10 @@ void check_matrix(const SparseMatrix& matrix, const std::string& source) {
   if (matrix.values.size() != matrix.indices.size()) {
     fail("{}: the matrix has {} values for {} indices", source, matrix.values.size(),
          matrix.indices.size());
+  }
+  if (!matrix.rewards.empty() && matrix.rewards.size() != matrix.values.size()) {
+    fail("{}: the matrix has {} rewards for {} values", source, matrix.rewards.size(),
+         matrix.values.size());
   }
 }
 
@@ -52,9 +57,11 @@ ModelData assemble(SparseMatrix matrix, std::span<const State> states,
   data.state_offsets = Buffer<Offset>(state_count + std::size_t{1}, 0);
   for (Offset row = 0; row < matrix.rows(); ++row) {
     if (states[row] >= state_count) {
-      fail("{}: row {} belongs to state {}, but there are only {} states", source, row, states[row],
-           state_count);
+      fail("{}: row {} belongs to state {}, but there are only {} states", source, row,
+           static_cast<std::int32_t>(states[row]), state_count);
     }
+    if (actions[row] > max_states)
+      fail("{}: row {} has the action {}", source, row, static_cast<std::int32_t>(actions[row]));
     data.state_offsets[states[row] + 1] += allowed(row) ? 1 : 0;
   }
   counts_to_offsets(data.state_offsets);
@@ -97,8 +104,11 @@ ModelData assemble(SparseMatrix matrix, std::span<const State> states,
     };
     data.successors = reorder(std::move(matrix.indices));
     data.probabilities = reorder(std::move(matrix.values));
+    if (!matrix.rewards.empty()) matrix.rewards = reorder(std::move(matrix.rewards));
   }
-  if (cell_rewards.empty()) {
+  if (!matrix.rewards.empty()) {
+    reward.per_transition = std::move(matrix.rewards);
+  } else if (cell_rewards.empty()) {
     reward.per_choice = tabulate(order.size(), [&](std::size_t c) { return rewards[order[c]]; });
   } else {
     reward.per_transition.resize(data.successors.size());
@@ -204,6 +214,32 @@ ModelData from_pairs(SparseMatrix transitions, std::span<const State> states,
         source, rows, states.size(), actions.size(), rewards.size());
   }
   return assemble(std::move(transitions), states, actions, rewards, {}, source);
+}
+
+ModelData from_edges(State states, const Edges& edges, Names action_names) {
+  const std::size_t count = edges.states.size();
+  if (edges.actions.size() != count || edges.successors.size() != count ||
+      edges.probabilities.size() != count || edges.rewards.size() != count) {
+    fail("the arrays of the transitions differ in length");
+  }
+  ModelBuilder builder;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (edges.states[i] >= states || edges.actions[i] > max_states) {
+      fail("state {}, action {}: a number is out of range; there are {} states",
+           static_cast<std::int32_t>(edges.states[i]), static_cast<std::int32_t>(edges.actions[i]),
+           states);
+    }
+    builder.open_row(edges.states[i], edges.actions[i]);
+    builder.add(edges.successors[i], edges.probabilities[i], edges.rewards[i]);
+  }
+  auto [data, keys] = std::move(builder).finish(states);
+  if (action_names.empty()) {
+    number_actions(data, std::move(keys));
+  } else {
+    data.action_names = std::move(action_names);
+    data.action_of_choice = std::move(keys);
+  }
+  return std::move(data);
 }
 
 }  // namespace bellmax

@@ -34,7 +34,7 @@ void check_annotations(const ModelData& data) {
     if (!reward.per_transition.empty()) {
       check_length(data, "transition rewards", reward.per_transition.size(), model.size());
     }
-    if (reward.per_transition.empty() || !reward.per_choice.empty()) {
+    if (reward.per_transition.size() != model.size() || !reward.per_choice.empty()) {
       check_length(data, "rewards", reward.per_choice.size(), model.choice_count());
     }
   }
@@ -50,6 +50,27 @@ void check_annotations(const ModelData& data) {
   }
   for (const StartState& start : data.start) check_state(start.state, "the start distribution");
   if (data.discount) check_discount(*data.discount, source_prefix(data));
+}
+
+void check_observations(const ModelData& data, const Observations& sights) {
+  const Transitions model = data.transitions();
+  const std::string prefix = source_prefix(data);
+  for (const State state : model.states()) {
+    if (!model.terminal(state) && model.choices(state).size() == model.choices(0).size()) continue;
+    fail("{}with observations, state {} needs the same actions as all others", prefix,
+         quote(name_of_state(data, state)));
+  }
+  check_length(data, "rows of observations", sights.offsets.size(), data.choice_offsets.size());
+  check_offsets(sights.offsets, sights.items.size(), prefix + "the observations' offsets");
+  check_length(data, "probabilities of observations", sights.probabilities.size(),
+               sights.items.size());
+  if (!sights.names.empty())
+    check_length(data, "names of observations", sights.names.size(), sights.count);
+  for (std::size_t i = 0; i < sights.items.size(); ++i) {
+    if (sights.items[i] < sights.count && sights.probabilities[i] > 0) continue;
+    fail("{}observation {} of {} has the probability {}", prefix, sights.items[i], sights.count,
+         sights.probabilities[i]);
+  }
 }
 
 void clean_start(ModelData& data) {
@@ -104,8 +125,8 @@ RowSurvey check_row(const ModelData& data, const Transitions& model, State state
   }
   const auto place = [&] { return place_of(data, state, choice); };
   if (highest >= model.state_count()) {
-    fail("{}: successor {} is out of range: there are {} states", place(), highest,
-         model.state_count());
+    fail("{}: successor {} is out of range: there are {} states", place(),
+         static_cast<std::int32_t>(highest), model.state_count());
   }
   if (least < 0) fail("{}: the probability {} is negative", place(), least);
   if (!std::isfinite(sum)) fail("{}: a probability is not a finite number", place());
@@ -233,6 +254,8 @@ std::size_t state_grain(const Transitions& transitions) {
 Offset validate(ModelData& data, bool normalize) {
   check_structure(data);
   check_annotations(data);
+  if (data.observations) check_observations(data, *data.observations);
+  data.partially_observable = data.partially_observable || data.observations;
   clean_start(data);
   const Transitions model = data.transitions();
   const auto survey = parallel_reduce<RowSurvey>(

@@ -27,6 +27,7 @@ class Quotient {
   Quotient& operator=(const Quotient&) = delete;
 
   [[nodiscard]] Problem& problem() { return problem_; }
+  [[nodiscard]] const Extract& rows() const { return model_; }
   [[nodiscard]] const EndComponents& merged() const { return reduction_.merged; }
 
   [[nodiscard]] Answer solve(Run& run) const;

@@ -15,20 +15,6 @@
 namespace bellmax {
 namespace {
 
-void check_options(const SolveOptions& options, const Task& task) {
-  if (!std::isfinite(options.tolerance) || options.tolerance <= 0) {
-    fail("the tolerance must be a positive number, not {}", options.tolerance);
-  }
-  if (std::isnan(options.time_limit) || options.time_limit < 0) {
-    fail("the time limit must be 0 or more seconds, not {}", options.time_limit);
-  }
-  if (!options.warm_start.empty() && options.warm_start.size() != task.model.state_count()) {
-    fail("the warm start has {} values for {} states", options.warm_start.size(),
-         task.model.state_count());
-  }
-  if (options.on_step && task.objective != Objective::horizon) fail("--schedule needs --horizon");
-}
-
 Answer dispatch(const Task& task, const Problem& problem, Run& run) {
   const Destination destination{task.target, task.avoid, task.sign()};
   switch (task.objective) {
@@ -228,26 +214,6 @@ Footprint footprint(const Model& model) {
   const CudaPlan plan = plan_for_cuda(survey_of({transitions, 1, model.longest_row()}));
   return {84 * states + 8 * choices + 12 * chain, static_cast<std::uint64_t>(plan.memory_bytes()),
           name(plan.layout), plan.sweep_bytes()};
-}
-
-std::string_view name(Objective objective) {
-  constexpr std::array names{"discounted", "total", "reach", "reach-reward", "average", "horizon"};
-  return names.at(static_cast<std::size_t>(objective));
-}
-
-std::string_view name(Device device) {
-  constexpr std::array names{"auto", "cuda", "cpu", "reference"};
-  return names.at(static_cast<std::size_t>(device));
-}
-
-std::string_view name(Algorithm algorithm) {
-  constexpr std::array names{"auto", "vi", "gauss-seidel", "pi", "modified-pi"};
-  return names.at(static_cast<std::size_t>(algorithm));
-}
-
-std::string_view name(Status status) {
-  constexpr std::array names{"converged", "time-limit", "interrupted", "precision-limit"};
-  return names.at(static_cast<std::size_t>(status));
 }
 
 }  // namespace bellmax

@@ -87,14 +87,28 @@ Task::Task(const Model& asked_of, const Question& question) : model(asked_of) {
     parallel_for(avoid.size(), [&](std::size_t s) { avoid[s] = avoid[s] && !target[s]; });
   }
   if (!is_probability()) reward = &find_reward(data, question.reward);
-  if (question.initial.empty()) {
-    start = Buffer<StartState>::borrow(data.start);
-  } else if (const auto state = model.find_state(question.initial)) {
-    start = {{*state, 1}};
-  } else {
-    fail("--initial: no state is named {}; the first is {}", quote(question.initial),
-         quote(model.state_name(0)));
+  start = start_of(model, question.initial);
+}
+
+Buffer<StartState> start_of(const Model& model, const std::string& initial) {
+  if (initial.empty()) return Buffer<StartState>::borrow(model.data().start);
+  if (const auto state = model.find_state(initial)) return {{*state, 1}};
+  fail("--initial: no state is named {}; the first is {}", quote(initial),
+       quote(model.state_name(0)));
+}
+
+void check_options(const SolveOptions& options, const Task& task) {
+  if (const double limit = task.tolerance(options).limit; !std::isfinite(limit) || limit <= 0) {
+    fail("the tolerance must be a positive number, not {}", limit);
   }
+  if (std::isnan(options.time_limit) || options.time_limit < 0) {
+    fail("the time limit must be 0 or more seconds, not {}", options.time_limit);
+  }
+  if (!options.warm_start.empty() && options.warm_start.size() != task.model.state_count()) {
+    fail("the warm start has {} values for {} states", options.warm_start.size(),
+         task.model.state_count());
+  }
+  if (options.on_step && task.objective != Objective::horizon) fail("--schedule needs --horizon");
 }
 
 }  // namespace bellmax

@@ -24,7 +24,8 @@ struct Task {
     return reward == nullptr ? std::span<const double>() : reward->per_choice;
   }
   [[nodiscard]] Tolerance tolerance(const SolveOptions& options) const {
-    return {options.tolerance, is_probability() ? 1e-300 : 1, options.absolute};
+    return {options.tolerance.value_or(default_tolerance), is_probability() ? 1e-300 : 1,
+            options.absolute};
   }
 
   const Model& model;
@@ -37,6 +38,29 @@ struct Task {
   const Reward* reward = nullptr;  ///< Null for a probability.
   Buffer<StartState> start;
 };
+
+/// The model's start distribution, or else the state named `initial`.
+Buffer<StartState> start_of(const Model& model, const std::string& initial);
+
+/// @throws InputError unless the options make sense for the task.
+void check_options(const SolveOptions& options, const Task& task);
+
+/// Turns an estimate into that of the maximising form, or back.
+inline Estimate signed_by(double sign, const Estimate& estimate) {
+  return sign > 0 ? estimate : Estimate{0 - estimate.value, 0 - estimate.upper, 0 - estimate.lower};
+}
+
+/// `better` minus `worse`, which is known not to be negative. Equal infinities differ by nothing.
+inline Estimate shortfall(const Estimate& better, const Estimate& worse) {
+  const auto clean = [](double difference) { return difference > 0 ? difference : 0; };
+  return {clean(better.value - worse.value), clean(add_down(better.lower, -worse.upper)),
+          clean(add_up(better.upper, -worse.lower))};
+}
+
+/// The direction in which a given policy is judged.
+inline Direction stated_direction(const Model& model, const Question& question) {
+  return question.direction.value_or(model.data().direction.value_or(Direction::maximize));
+}
 
 /// A given policy leaves nothing to choose, and maximising has an answer wherever it has a value.
 inline Question without_direction(Question question) {

@@ -31,10 +31,10 @@ class ByComponent final : public Method {
     verdict_ = Verdict::reached;
   }
 
-  Outcome advance(const Goal& goal, double until) override {
+  Standing advance(const Goal& goal, double until) override {
     for (;;) {
       if (!pass_goal_) pass_goal_ = goal_for_states(goal);
-      if (const Outcome outcome = pass(*pass_goal_, until); outcome.verdict == Verdict::paused) {
+      if (const Standing outcome = pass(*pass_goal_, until); outcome.verdict == Verdict::paused) {
         return outcome;
       }
       // The scale that the tolerance refers to is known only now.
@@ -106,13 +106,13 @@ class ByComponent final : public Method {
     return {{goal.tolerance.limit * scale / (4 * (goal.horizon + 1)), 1, true}, goal.row_error};
   }
 
-  Outcome pass(const Goal& goal, double until) {
+  Standing pass(const Goal& goal, double until) {
     while (next_ < components_.size()) {
       if (components_[next_].size() == 1) {
         settle_singles();
       } else if (const State count = independent_ahead(); count > 1 && !open_) {
         solve_side_by_side(count, goal);
-      } else if (const Outcome outcome = solve_next(goal, until);
+      } else if (const Standing outcome = solve_next(goal, until);
                  outcome.verdict == Verdict::paused) {
         return outcome;
       }
@@ -193,7 +193,7 @@ class ByComponent final : public Method {
     next_ += count;
   }
 
-  Outcome solve_next(const Goal& goal, double until) {
+  Standing solve_next(const Goal& goal, double until) {
     if (!open_) {
       const auto kept = kept_.find(next_);
       open_ = kept != kept_.end() ? kept->second
@@ -203,7 +203,7 @@ class ByComponent final : public Method {
       // Having paid for the part, go far enough to see how it does.
       until = larger(until, run_.work() + 8 * open_->size());
     }
-    const Outcome outcome = open_->advance(goal, until);
+    const Standing outcome = open_->advance(goal, until);
     if (outcome.verdict == Verdict::paused) return outcome;
     iterated_ = iterated_ || outcome.verdict == Verdict::reached;
     std::exchange(open_, nullptr)->collect();

@@ -26,7 +26,7 @@ class Direct final : public Method {
   }
 
   // An evaluation that is cut off is lost, so short turns are saved up for one that may succeed.
-  Outcome advance(const Goal& goal, double until) override {
+  Standing advance(const Goal& goal, double until) override {
     negligible_ = goal.tolerance.with_limit(goal.extrapolate ? 0 : goal.tolerance.limit / 2);
     credit_ = larger(credit_, 0) + larger(until - run_.work(), 0);
     while (credit_ >= least_attempt_ && !run_.stopped()) {

@@ -60,7 +60,7 @@ class OrderedGaussSeidel final : public InPlace {
   OrderedGaussSeidel(const Equation& equation, Run& run, bool in_layers)
       : InPlace(equation, run), in_layers_(in_layers) {}
 
-  Outcome advance(const Goal& goal, double until) override {
+  Standing advance(const Goal& goal, double until) override {
     while (tail_ < count()) {
       const double before = run().work();
       sweep_window(goal);

@@ -13,7 +13,7 @@ enum class Verdict : std::uint8_t {
   paused    ///< The work is used up, or the run was stopped.
 };
 
-struct Outcome {
+struct Standing {
   Verdict verdict;
   double remaining = infinity;  ///< When paused: an estimate of the work still needed.
 };
@@ -31,7 +31,7 @@ class Method {
   virtual void start(std::span<const double> rewards, std::span<const double> guess) = 0;
   /// Goes on until the goal is met or `Run::work` passes `until`. The goal must not change
   /// between starts.
-  virtual Outcome advance(const Goal& goal, double until) = 0;
+  virtual Standing advance(const Goal& goal, double until) = 0;
   /// The values so far.
   virtual void read(std::span<double> values) = 0;
 };

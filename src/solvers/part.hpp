@@ -16,7 +16,7 @@ class Part {
 
   /// Begins anew with the whole's rewards and the values outside; if `warm`, also those inside.
   void start(bool warm);
-  Outcome advance(const Goal& goal, double until) { return method_->advance(goal, until); }
+  Standing advance(const Goal& goal, double until) { return method_->advance(goal, until); }
   /// Writes the values so far into the whole.
   void collect();
 

@@ -87,6 +87,14 @@ void Run::poll() {
       {seconds, iterations_, error_bound_, transitions_ / seconds, remaining_ * seconds / work_});
 }
 
+// Only a tenth less makes a milestone, which keeps them few.
+void Run::note_bound(double error_bound) {
+  error_bound_ = error_bound;
+  if (error_bound < (history_.empty() ? infinity : 0.9 * history_.back().error_bound)) {
+    history_.push_back({clock_.seconds() - building_seconds_, error_bound});
+  }
+}
+
 void Run::grant_grace(double work) {
   if (grace_end_ == 0) grace_end_ = work_ + work;
 }
@@ -94,6 +102,7 @@ void Run::grant_grace(double work) {
 Run Run::branch() const {
   Run branch = *this;
   branch.reports_ = false;
+  branch.history_ = {};
   branch.work_by_algorithm_ = {};
   branch.iterations_ = 0;
   branch.transitions_ = 0;
@@ -120,6 +129,8 @@ void Run::describe(Solution& solution) const {
                            : options_.algorithm;
   solution.iterations = iterations_;
   solution.seconds = clock_.seconds() - building_seconds_;
+  solution.history = history_;
+  solution.history.push_back({solution.seconds, solution.error_bound});
   solution.building_seconds = building_seconds_;
   if (options_.device == Device::automatic && !used_cuda_) {
     solution.why_cpu = why_cpu_.empty() ? "too little work for a GPU" : why_cpu_;

@@ -25,7 +25,9 @@ class Run {
   /// Books `work` (see `Sweeps::work`); now and then it reads the clock and reports progress.
   void spend(Algorithm algorithm, double work, std::int64_t iterations = 0, double transitions = 0);
   [[nodiscard]] double work() const { return work_; }
-  void note_bound(double error_bound) { error_bound_ = error_bound; }
+  [[nodiscard]] double seconds() const { return clock_.seconds(); }
+  [[nodiscard]] std::int64_t iterations() const { return iterations_; }
+  void note_bound(double error_bound);
   void note_remaining(double work) { remaining_ = work; }
 
   /// Whether to stop, and why.
@@ -39,7 +41,7 @@ class Run {
   /// Books the work of a branch, which took `share` of the machine.
   void join(const Run& branch, double share);
 
-  /// Fills in the device, algorithm, iterations and seconds.
+  /// Fills in how the run went. `solution` must have its error bound.
   void describe(Solution& solution) const;
 
  private:
@@ -59,6 +61,7 @@ class Run {
   std::int64_t iterations_ = 0;
   std::array<double, 5> work_by_algorithm_{};
   double building_seconds_ = 0;
+  std::vector<Milestone> history_;
   std::string why_cpu_;
   bool used_cuda_;
   bool reports_ = true;

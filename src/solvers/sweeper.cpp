@@ -57,7 +57,7 @@ bool Sweeper::circling_in_noise(const Goal& goal, const Change& change) const {
          (tiny_values_matter ? change.relative <= faint : step <= faint * change.size());
 }
 
-Outcome Sweeper::advance(const Goal& goal, double until) {
+Standing Sweeper::advance(const Goal& goal, double until) {
   until_ = until;
   for (;;) {
     const double before = run_.work();

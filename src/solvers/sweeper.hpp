@@ -16,7 +16,7 @@ class Sweeper : public Method {
       : equation_(equation), run_(run), algorithm_(algorithm) {}
 
   void start(std::span<const double> rewards, std::span<const double> guess) override;
-  Outcome advance(const Goal& goal, double until) override;
+  Standing advance(const Goal& goal, double until) override;
   void read(std::span<double> values) override { backend().get_values(values); }
 
   /// Makes sure that the last sweep was a backup, and returns its change and its policy.

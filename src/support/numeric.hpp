@@ -11,6 +11,13 @@
 #define BELLMAX_HOST_DEVICE
 #endif
 
+// A function so marked is compiled for each instruction set, and the best is picked when it loads.
+#ifdef __x86_64__
+#define BELLMAX_WIDEST_VECTORS [[gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define BELLMAX_WIDEST_VECTORS
+#endif
+
 namespace bellmax {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();

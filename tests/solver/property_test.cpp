@@ -72,7 +72,7 @@ void check(const Trial& trial, SolveOptions options) {
   if (cut_short || (solution.status == Status::precision_limit && all_zero(optimum.values))) return;
   const bool probability =
       !trial.query.target.empty() && trial.query.objective != Objective::reach_reward;
-  ASSERT_TRUE(is_narrow(solution, probability, options.tolerance));
+  ASSERT_TRUE(is_narrow(solution, probability, options.tolerance.value_or(default_tolerance)));
 }
 
 void check_many(Objective objective, bool with_target, const SolveOptions& base) {

@@ -242,6 +242,20 @@ class CassandraReader {
     return mean.value_as_written();
   }
 
+  Observations list_observations() {
+    Observations all{observations_.count, observations_.names.names(), {0}};
+    for (std::uint32_t action = 0; action < actions_.count; ++action) {
+      for (State state = 0; state < states_.count; ++state) {
+        for (const auto& [seen, chance] : sightings_.row(action, state, observations_.count)) {
+          all.items.push_back(seen);
+          all.probabilities.push_back(chance);
+        }
+        all.offsets.push_back(all.items.size());
+      }
+    }
+    return all;
+  }
+
   ModelData build() {
     transitions_.sort();
     sightings_.sort();
@@ -270,7 +284,7 @@ class CassandraReader {
     }
     data.discount = discount_;
     data.direction = costs_ ? Direction::minimize : Direction::maximize;
-    data.partially_observable = observations_.count > 0;
+    if (observations_.count > 0) data.observations = list_observations();
     return std::move(data);
   }
 

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20)
+project(gambler LANGUAGES CXX)
+
+find_package(bellmax REQUIRED)
+add_executable(gambler gambler.cpp)
+target_link_libraries(gambler PRIVATE bellmax::bellmax)

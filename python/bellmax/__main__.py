@@ -1,0 +1,3 @@
+import _bellmax
+
+raise SystemExit(_bellmax.main())

@@ -1,0 +1,70 @@
+"""Brings what users hold into the few array types that the C++ side takes."""
+
+from typing import Any
+
+import _bellmax
+import numpy as np
+from _bellmax import InputError
+from numpy.typing import NDArray
+
+
+def rectangular(items: Any, what: str) -> NDArray[Any]:
+    try:
+        return np.asarray(items.toarray() if is_sparse(items) else items)
+    except ValueError as error:
+        raise InputError(f"{what} are not a rectangular array: {error}") from None
+
+
+def floats(items: Any, what: str) -> NDArray[np.float64]:
+    array = rectangular(items, what)
+    try:
+        if array.dtype.kind == "c":
+            raise TypeError("they are complex")
+        return np.asarray(array, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be real numbers: {error}") from None
+
+
+def flat(array: NDArray[Any], what: str) -> NDArray[Any]:
+    if array.ndim != 1:
+        raise InputError(f"{what} must have one axis, but are shaped {array.shape}")
+    return array
+
+
+def integers(items: Any, what: str) -> NDArray[Any]:
+    array = flat(rectangular(items, what), what)
+    if array.dtype.kind not in "iu":
+        array = floats(array, what)
+        if len(odd := np.flatnonzero((array != np.floor(array)) | (abs(array) > 2**53))):
+            raise InputError(f"{what} must be whole numbers, but item {odd[0]} is {array[odd[0]]}")
+    return np.ascontiguousarray(array, np.int32 if array.dtype == np.int32 else np.int64)
+
+
+def is_sparse(items: Any) -> bool:
+    return hasattr(items, "tocsr")
+
+
+def holds_sparse(items: Any) -> bool:
+    listed = isinstance(items, list | tuple) or getattr(items, "dtype", None) == np.object_
+    return listed and any(map(is_sparse, items))
+
+
+def as_csr(block: Any) -> Any:
+    if is_sparse(block):
+        return block.tocsr()
+    import scipy.sparse
+
+    return scipy.sparse.csr_array(floats(block, "the matrices"))
+
+
+def stacked(blocks: list[Any]) -> _bellmax.Matrix:
+    """CSR matrices, one below the other."""
+    parts = [
+        (
+            integers(block.indptr, "the offsets"),
+            integers(block.indices, "the columns"),
+            floats(block.data, "the probabilities"),
+        )
+        for block in blocks
+    ]
+    return _bellmax.Matrix.stack(parts, blocks[0].shape[-1])

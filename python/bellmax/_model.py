@@ -1,0 +1,274 @@
+"""The model, and the user's own names for its states and actions."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import _bellmax
+import numpy as np
+from _bellmax import InputError
+from numpy.typing import NDArray
+from typing_extensions import Unpack
+
+from . import _drafts
+from ._arrays import floats, integers
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+class Extras(TypedDict, total=False):
+    """What every way of making a model also takes."""
+
+    discount: float | None
+    minimize: bool
+    """The rewards are costs."""
+    initial: Any
+    """A state, a dict of states' probabilities, or an array of them. Default: the first state."""
+    labels: Mapping[str, Iterable[Any] | Callable[[Any], bool]]
+    """For each label, its states, a mask, or a test for a state."""
+    normalize: bool
+    """Scale every row to sum to 1, however far off it is."""
+
+
+class Names:
+    """Finds a state's number from the user's own value for it."""
+
+    def __init__(self, states: Sequence[Any]) -> None:
+        self.states = states
+
+    @cached_property
+    def numbers(self) -> dict[Any, int]:
+        return {state: number for number, state in enumerate(self.states)}
+
+    def find(self, state: Any) -> int | None:
+        if not isinstance(self.states, range):
+            return self.numbers.get(state) if isinstance(state, Hashable) else None
+        is_number = isinstance(state, int | np.integer)
+        return int(state) if is_number and 0 <= state < len(self.states) else None
+
+    def number(self, state: Any, where: str) -> int:
+        if (number := self.find(state)) is None:
+            raise InputError(f"{where}: the model has no state {state!r}")
+        return number
+
+    def start(self, initial: Any) -> list[tuple[int, float]]:
+        if isinstance(initial, Mapping):
+            return [(self.number(state, "initial"), share) for state, share in initial.items()]
+        if not isinstance(initial, list | np.ndarray):
+            return [(self.number(initial, "initial"), 1)]
+        shares = floats(initial, "the start probabilities").ravel()
+        return [(int(state), shares[state]) for state in np.flatnonzero(shares)]
+
+    def members(self, states: Any, where: str) -> NDArray[Any]:
+        if callable(states):
+            states = filter(states, self.states)
+        elif getattr(states, "dtype", None) == np.bool_:
+            return np.flatnonzero(states)
+        return integers([self.number(state, where) for state in states], where)
+
+
+class Model:
+    """An immutable, validated Markov decision process.
+
+    Make one with `load` or a `from_` method. It keeps its own copy of all that it is given.
+    """
+
+    def __init__(
+        self,
+        core: _bellmax.Model,
+        states: Sequence[Hashable] | None = None,
+        actions: Sequence[Hashable] | None = None,
+    ) -> None:
+        self._core = core
+        self._own_states = None if states is None else Names(states)
+        self._own_actions = actions
+
+    @classmethod
+    def _finish(cls, named: _drafts.Named, extras: Extras) -> "Model":
+        if unknown := extras.keys() - Extras.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        draft = named.draft
+        names = Names(range(draft.states) if named.states is None else named.states)
+        if (discount := extras.get("discount")) is not None:
+            draft.discount = discount
+        if extras.get("minimize"):
+            draft.minimize()
+        if (initial := extras.get("initial")) is not None:
+            if not (start := names.start(initial)):
+                raise InputError("the start probabilities sum to 0")
+            draft.set_start(start)
+        for label, states in extras.get("labels", {}).items():
+            draft.add_label(label, names.members(states, f"label {label!r}"))
+        return cls(draft.finish(bool(extras.get("normalize"))), named.states, named.actions)
+
+    @classmethod
+    def from_csr(
+        cls,
+        state_offsets: Any,
+        choice_offsets: Any,
+        successors: Any,
+        probabilities: Any,
+        rewards: Any = None,
+        **extras: Unpack[Extras],
+    ) -> "Model":
+        """From the arrays of a `.npz` model: a state owns choices, and a choice transitions.
+
+        `rewards` has an item for each choice or for each transition, or is a dict of such arrays.
+        """
+        arrays = state_offsets, choice_offsets, successors, probabilities
+        return cls._finish(_drafts.from_csr(*arrays, rewards), extras)
+
+    @classmethod
+    def from_arrays(cls, transitions: Any, rewards: Any, **extras: Unpack[Extras]) -> "Model":
+        """From pymdptoolbox's shapes.
+
+        `transitions` is shaped (A, S, S), or is a list of A sparse matrices. `rewards` is shaped
+        (S, A) or (S,), or like the transitions.
+        """
+        return cls._finish(_drafts.from_arrays(transitions, rewards), extras)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        rewards: Any,
+        transitions: Any,
+        s_indices: Any = None,
+        a_indices: Any = None,
+        **extras: Unpack[Extras],
+    ) -> "Model":
+        """From QuantEcon's R and Q, where a reward of -inf forbids an action.
+
+        They are shaped (S, A) and (S, A, S). With the indices of L state-action pairs, they are
+        shaped (L,) and (L, S), and Q may be sparse.
+        """
+        return cls._finish(_drafts.from_pairs(rewards, transitions, s_indices, a_indices), extras)
+
+    @classmethod
+    def from_dataframe(
+        cls,
+        frame: Any,
+        *,
+        state: str = "state",
+        action: str = "action",
+        next_state: str = "next_state",
+        probability: str = "probability",
+        reward: str = "reward",
+        **extras: Unpack[Extras],
+    ) -> "Model":
+        """From a pandas data frame with one row a transition. A state without rows is terminal."""
+        columns = state, action, next_state, probability, reward
+        return cls._finish(_drafts.from_dataframe(frame, columns), extras)
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, **extras: Unpack[Extras]) -> "Model":
+        """From an environment with a transition table `P`, such as FrozenLake, or from that table.
+
+        States and actions keep their numbers. If a run can end in a state that has a future of its
+        own, as in Taxi, one more state stands for the end. A limit on the steps is not carried over.
+        """
+        inner = getattr(env, "unwrapped", env)
+        table = getattr(inner, "P", inner)
+        if not isinstance(table, Mapping | Sequence):
+            raise InputError(f"{type(inner).__name__} has no transition table P")
+        if extras.get("initial") is None:
+            extras["initial"] = getattr(inner, "initial_state_distrib", None)
+        return cls._finish(_drafts.from_gymnasium(table), extras)
+
+    @classmethod
+    def from_function(
+        cls,
+        start: Hashable,
+        actions: Callable[[Any], Iterable[Hashable]] | Iterable[Hashable],
+        step: Callable[[Any, Any], Iterable[tuple[float, Hashable, float]]],
+        *,
+        max_states: int = 10_000_000,
+        **extras: Unpack[Extras],
+    ) -> "Model":
+        """From a rule for what happens next, over all the states that `start` can lead to.
+
+        `actions(state)` gives the actions, and none for a terminal state; a plain list serves all
+        states. `step(state, action)` gives or yields (probability, next state, reward).
+        """
+        fixed = () if callable(actions) else tuple(actions)
+        offered = actions if callable(actions) else lambda _: fixed
+        found = _bellmax.Draft.explore(start, offered, step, max_states)
+        return cls._finish(_drafts.Named(*found), extras)
+
+    def __len__(self) -> int:
+        return self._core.states
+
+    def __repr__(self) -> str:
+        return self._core.report()[1].rstrip()
+
+    @cached_property
+    def states(self) -> Sequence[Any]:
+        """The states by their own names, in the order of a solution's arrays."""
+        if self._own_states is not None:
+            return tuple(self._own_states.states)
+        numbers = range(len(self))
+        return tuple(map(self._core.state_name, numbers)) if self._core.has_state_names else numbers
+
+    def index(self, state: Any) -> int:
+        """A state's place in a solution's arrays."""
+        if self._own_states is not None:
+            number = self._own_states.find(state)
+        else:
+            number = self._core.find_state(str(state))
+        if number is None:
+            raise KeyError(f"the model has no state {state!r}")
+        return number
+
+    def actions(self, state: Any) -> list[Any]:
+        """A state's actions by their own names, in the order in which a policy numbers them."""
+        return self._actions_at(self.index(state))
+
+    def _actions_at(self, number: int) -> list[Any]:
+        first, last = self._core.state_offsets[number : number + 2]
+        if self._action_table is None:
+            return list(range(int(last - first)))
+        own = self._action_table[self._core.action_of_choice[first:last]].tolist()
+        is_plain = self._own_actions is not None or len(set(own)) == len(own)
+        return list(own) if is_plain else list(self._core.action_names(number))
+
+    @cached_property
+    def _action_table(self) -> NDArray[Any] | None:
+        names: Sequence[Any] = self._own_actions or self._core.action_labels
+        numbered = all(isinstance(name, str) and name.isdecimal() for name in names)
+        if self._own_actions is None and numbered and not self._core.has_state_names:
+            names = list(map(int, names))  # numbers with gaps are stored as names
+        return np.fromiter(names, object, len(names)) if names else None
+
+    def _actions_taken(self, states: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
+        """For many states at once; None where the position is -1."""
+        taken = np.full(len(states), None, object)
+        acting = positions >= 0
+        taken[acting] = positions[acting]
+        if self._action_table is not None:
+            choices = self._core.state_offsets[states[acting]].astype(int) + positions[acting]
+            taken[acting] = self._action_table[self._core.action_of_choice[choices]]
+        return taken
+
+    def save(self, path: Path, *, reward: str = "") -> list[str]:
+        """Writes the format that the extension names. Returns what that could not hold."""
+        return self._core.save(os.fspath(path), reward)
+
+
+def load(
+    source: Path,
+    *,
+    with_: Iterable[Path] = (),
+    row_order: Literal["state", "action"] = "state",
+    normalize: bool = False,
+    slip: float = 0,
+) -> Model:
+    """Reads a model file, or builds a generator spec such as `garnet:states=1e5`."""
+    if row_order not in ("state", "action"):
+        raise InputError(f"row_order must be 'state' or 'action', not {row_order!r}")
+    parts = [with_] if isinstance(with_, str | os.PathLike) else with_
+    paths = [os.fspath(part) for part in parts]
+    return Model(_bellmax.load(os.fspath(source), paths, row_order == "action", normalize, slip))
+
+
+def generate(spec: str) -> Model:
+    return Model(_bellmax.generate(spec))

@@ -1,0 +1,152 @@
+"""The command line's options as keyword arguments."""
+
+import math
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypedDict
+
+import _bellmax
+from _bellmax import InputError
+
+from ._arrays import floats
+from ._model import Model
+
+PREFERENCES = ("utility", "constraint")
+EVIDENCE = ("belief", "history")
+
+
+class Progress(NamedTuple):
+    seconds: float
+    iterations: int
+    error_bound: float
+    transitions_per_second: float
+    seconds_left: float
+
+
+class Options(TypedDict, total=False):
+    """The question and the run. Each is the command line's option of that name; None leaves it out."""
+
+    discount: float | None
+    objective: Literal["discounted", "total", "reach", "reach-reward", "average", "horizon"] | None
+    horizon: int | None
+    target: Any
+    """An expression of labels and state names, a state, or a list or set of states."""
+    avoid: Any
+    initial: Any
+    reward: str | None
+    maximize: bool | None
+    minimize: bool | None
+    fully_observable: bool
+    utility: str | None
+    constraint: str | None
+    belief: Any
+    """For a POMDP: a probability for each state, or a dict of them."""
+    history: Any
+    """For a POMDP: the (action, observation) pairs so far."""
+    device: Literal["auto", "cuda", "cpu", "reference"]
+    algorithm: Literal["auto", "vi", "gauss-seidel", "pi", "modified-pi"]
+    threads: int | None
+    tolerance: float | None
+    absolute: bool
+    time_limit: float | None
+    warm_start: Any
+    """A solution, its file, or a value for each state."""
+    progress: bool | Callable[[Progress], object] | None
+    """By default, a long run shows its progress on a terminal and in a notebook."""
+    partial: bool
+    """Return a result that has not converged, instead of raising `NotConvergedError`."""
+
+
+class ProgressLine:
+    def __init__(self, always: bool) -> None:
+        self.always = always
+        self.width = 0
+
+    def __call__(self, now: Progress) -> None:
+        watched = self.always or "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+        if now.seconds < (0 if self.always else 1) or not watched:
+            return
+        bound = f"error at most {now.error_bound:.1e}"
+        line = f"{now.seconds:.0f} s: {bound if math.isfinite(now.error_bound) else 'no bound yet'}"
+        line += f", about {now.seconds_left:.0f} s left" if math.isfinite(now.seconds_left) else ""
+        print("\r" + line.ljust(self.width), end="", file=sys.stderr, flush=True)
+        self.width = len(line)
+
+    def clear(self) -> None:
+        if self.width:
+            print("\r" + " " * self.width, end="\r", file=sys.stderr, flush=True)
+        self.width = 0
+
+
+def name_of(model: Model, state: Any, option: str) -> str:
+    try:
+        return model._core.state_name(model.index(state))
+    except KeyError as error:
+        raise InputError(f"{option}: {error.args[0]}") from None
+
+
+def expression(model: Model, states: Any, option: str) -> str:
+    if isinstance(states, str):
+        return states
+    several = isinstance(states, list | set | range) or getattr(states, "ndim", 0) > 0
+    names = [name_of(model, state, option) for state in (states if several else [states])]
+    if not names:
+        raise InputError(f"{option} holds no state")
+    return "|".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+class Request:
+    """For use in `with`, which yields what the C++ side takes and then clears the progress line."""
+
+    def __init__(self, model: Model, options: Options, also: tuple[str, ...] = ()) -> None:
+        """The caller handles the options in `also`."""
+        if not isinstance(model, Model):
+            raise TypeError(f"expected a bellmax.Model, not {type(model).__name__}; see load")
+        if options.get("maximize") is not None and options.get("maximize") == options.get(
+            "minimize"
+        ):
+            raise InputError("give maximize or minimize, not both")
+        self.core = _bellmax.Request()
+        progress = options.get("progress")
+        self.line = ProgressLine(always=progress is True)
+        if progress is not False:
+            show = progress if callable(progress) else self.line
+            self.core.set_progress(lambda *now: (show(Progress(*now)), None)[1])
+        for name, value in options.items():
+            if name not in Options.__annotations__:
+                raise TypeError(f"unexpected keyword argument {name!r}")
+            if value is None or name in ("progress", "partial", *also):
+                continue
+            if name in (*PREFERENCES, *EVIDENCE):
+                raise InputError(f"{name} does not go with this model or this function")
+            try:
+                self.set(model, name, value)
+            except TypeError:
+                raise TypeError(f"{name} cannot be {value!r}") from None
+
+    def set(self, model: Model, name: str, value: Any) -> None:
+        if name in ("objective", "device", "algorithm"):
+            getattr(self.core, f"set_{name}")(value)
+        elif name in ("maximize", "minimize"):
+            self.core.set_minimize(bool(value) == (name == "minimize"))
+        elif name in ("absolute", "fully_observable"):
+            setattr(self.core, name, bool(value))
+        elif name in ("target", "avoid"):
+            setattr(self.core, name, expression(model, value, name))
+        elif name == "initial":
+            self.core.initial = name_of(model, value, name)
+        elif name == "warm_start" and isinstance(value, str | os.PathLike):
+            self.core.load_warm_start(model._core, os.fspath(value))
+        elif name == "warm_start":
+            self.core.set_warm_start(
+                floats(getattr(value, "values", value), "the warm start's items")
+            )
+        else:
+            setattr(self.core, name, value)
+
+    def __enter__(self) -> _bellmax.Request:
+        return self.core
+
+    def __exit__(self, *_: object) -> None:
+        self.line.clear()

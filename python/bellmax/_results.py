@@ -1,0 +1,225 @@
+"""What the commands return."""
+
+import html
+import json
+import os
+from typing import Any, NamedTuple
+
+import _bellmax
+import numpy as np
+from _bellmax import Error, InputError
+from numpy.typing import NDArray
+
+from ._model import Model, Path
+from ._options import Request
+
+
+class Estimate(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+
+
+def with_infinities(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON holds them as strings, which for these keys are names."""
+    names = ("state", "action", "value_mismatch", "policy_mismatch")
+    return {
+        key: float(value) if value in ("inf", "-inf") and key not in names else value
+        for key, value in fields.items()
+    }
+
+
+class Report(dict[str, Any]):
+    """The object that the command prints with `--json`. Its keys are attributes too."""
+
+    _text = ""
+
+    @classmethod
+    def _of(cls, texts: tuple[str, str]) -> "Report":
+        report: Report = json.loads(texts[0], object_hook=lambda own: cls(with_infinities(own)))
+        report._text = texts[1].rstrip()
+        return report
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def __repr__(self) -> str:
+        return self._text or super().__repr__()
+
+
+class Picture:
+    """An SVG picture, which a notebook shows."""
+
+    def __init__(self, svg: str, path: Path | None = None) -> None:
+        self.svg = svg
+        if path is not None:
+            self.save(path)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def save(self, path: Path) -> None:
+        _bellmax.save_picture(self.svg, os.fspath(path))
+
+
+class NotConvergedError(Error):
+    """A run stopped early. `result` holds what it had, with true but wider bounds."""
+
+    def __init__(self, status: str, result: Any = None) -> None:
+        super().__init__(status)
+        self.status = status
+        self.result = result
+
+    def __str__(self) -> str:
+        return (
+            f"the run stopped early ({self.status}); this error's `result` has true but wider "
+            "bounds, and partial=True returns it instead"
+        )
+
+
+class Solution:
+    """Values, bounds and a policy. The arrays are read-only views, in the order of `model.states`."""
+
+    def __init__(
+        self,
+        model: Model,
+        core: _bellmax.Solution,
+        request: Request | None = None,
+        schedule: _bellmax.Schedule | None = None,
+    ) -> None:
+        self.model = model
+        self._core = core
+        self._request = request  # None for the values of a given policy
+        self._schedule = schedule
+        self.loss: Report | None = None
+        """From `evaluate(..., loss=True)`: how far the policy falls short of the optimum."""
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return self._core.values
+
+    @property
+    def lower(self) -> NDArray[np.float64]:
+        return self._core.lower
+
+    @property
+    def upper(self) -> NDArray[np.float64]:
+        return self._core.upper
+
+    @property
+    def policy(self) -> NDArray[np.int32]:
+        """Each state's action, as a position in `model.actions(state)`; -1 if it is terminal."""
+        return self._core.policy
+
+    @property
+    def initial(self) -> Estimate:
+        return Estimate(*self._core.initial)
+
+    @property
+    def initial_value(self) -> float:
+        return self._core.initial[0]
+
+    @property
+    def status(self) -> str:
+        return self._core.status
+
+    @property
+    def error_bound(self) -> float:
+        return self._core.error_bound
+
+    @property
+    def objective(self) -> str:
+        return self._core.objective
+
+    @property
+    def algorithm(self) -> str:
+        return self._core.algorithm
+
+    @property
+    def device(self) -> str:
+        return self._core.device
+
+    @property
+    def iterations(self) -> int:
+        return self._core.iterations
+
+    @property
+    def seconds(self) -> float:
+        return self._core.seconds
+
+    def summary(self) -> Report:
+        return Report._of(self._core.report(self.model._core))
+
+    def value(self, state: Any) -> float:
+        return self[state].value
+
+    def __getitem__(self, state: Any) -> Estimate:
+        number = self.model.index(state)
+        return Estimate(*(float(items[number]) for items in (self.values, self.lower, self.upper)))
+
+    def action(self, state: Any, step: int = 0) -> Any:
+        """The action by its own name; None in a terminal state."""
+        number = self.model.index(state)
+        position = int(self.policy[number])
+        if step != 0 and self.objective == "horizon":
+            if not 0 <= step < self._steps().steps:
+                raise InputError(f"the schedule has no step {step}")
+            position = self._steps().action(step, number)
+        return None if position < 0 else self.model._actions_at(number)[position]
+
+    def _steps(self) -> _bellmax.Schedule:
+        if self._schedule is None:
+            raise InputError(
+                "the policy of a finite horizon changes by step; solve with schedule=True"
+            )
+        return self._schedule
+
+    def _frame(self, states: NDArray[Any], positions: NDArray[Any], columns: dict[str, Any]) -> Any:
+        import pandas
+
+        names = pandas.Index(self.model.states, tupleize_cols=False)[states]
+        actions = pandas.Series(self.model._actions_taken(states, positions), dtype=object)
+        return pandas.DataFrame({"state": names, **columns, "action": actions.infer_objects()})
+
+    def to_dataframe(self) -> Any:
+        """A pandas data frame of state, value, lower, upper and action."""
+        columns = {"value": self.values, "lower": self.lower, "upper": self.upper}
+        return self._frame(np.arange(len(self.model)), self.policy, columns)
+
+    def _action_values(self) -> _bellmax.ActionValues:
+        if self._request is None:
+            raise InputError("only the plain optimum has action values")
+        with self._request as request:
+            return _bellmax.action_values(self.model._core, request, self._core)
+
+    def q_values(self) -> Any:
+        """A data frame with the value of taking each action once, and acting optimally after."""
+        offsets = self.model._core.state_offsets.astype(int)
+        states = np.repeat(np.arange(len(self.model)), np.diff(offsets))
+        columns = dict(
+            zip(Estimate._fields, self._action_values().items.reshape(-1, 3).T, strict=True)
+        )
+        frame = self._frame(states, np.arange(len(states)) - offsets[states], columns)
+        return frame[["state", "action", *columns]]
+
+    def save(self, path: Path) -> None:
+        """As `--output`: a .csv or .npz."""
+        self._core.save(self.model._core, os.fspath(path))
+
+    def save_q_values(self, path: Path) -> None:
+        self._action_values().save(self.model._core, self._core, os.fspath(path))
+
+    def save_schedule(self, path: Path) -> None:
+        self._steps().save(self.model._core, os.fspath(path))
+
+    def plot(self, path: Path | None = None) -> Picture:
+        """A grid's heat map, or any other model's error bound over time."""
+        return Picture(self._core.plot(self.model._core), path)
+
+    def __repr__(self) -> str:
+        return repr(self.summary()) + ("" if self.loss is None else f"\n{self.loss!r}")
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"

@@ -1,0 +1,271 @@
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+
+#include <bellmax/explore.hpp>
+#include <bellmax/generators.hpp>
+#include <bellmax/io.hpp>
+
+#include "bindings.hpp"
+#include "support/text.hpp"
+
+namespace bellmax::python {
+namespace {
+
+// A Python value as a state or an action.
+struct Key {
+  nb::object value;
+
+  bool operator==(const Key& other) const {
+    return value.is(other.value) || value.equal(other.value);
+  }
+  friend std::ostream& operator<<(std::ostream& out, const Key& key) {
+    return out << nb::cast<std::string_view>(nb::str(key.value));
+  }
+};
+
+}  // namespace
+}  // namespace bellmax::python
+
+template <>
+struct std::hash<bellmax::python::Key> {
+  std::size_t operator()(const bellmax::python::Key& key) const {
+    return static_cast<std::size_t>(nanobind::hash(key.value));
+  }
+};
+
+namespace bellmax::python {
+namespace {
+
+using Integers = std::variant<In<std::int32_t>, In<std::int64_t>>;
+
+std::size_t size_of(const Integers& array) {
+  return std::visit([](const auto& items) { return items.size(); }, array);
+}
+
+// A number that does not fit stays out of range, for validation to refuse by name.
+template <class T>
+void narrow_into(T* out, const Integers& array, T shift = 0) {
+  using Signed = std::make_signed_t<T>;
+  std::visit(
+      [&](const auto& from) {
+        parallel_for(from.size(), [&, items = from.data()](std::size_t i) {
+          out[i] = shift + static_cast<T>(std::clamp<std::int64_t>(
+                               items[i], std::numeric_limits<Signed>::min(),
+                               std::numeric_limits<Signed>::max()));
+        });
+      },
+      array);
+}
+
+template <class T>
+Buffer<T> narrowed(const Integers& array) {
+  Buffer<T> items(size_of(array));
+  narrow_into(items.data(), array);
+  return items;
+}
+
+Array<double> array_of(const In<double>& array) {
+  return {{array.shape_ptr(), array.shape_ptr() + array.ndim()},
+          Buffer<double>::borrow(items_of(array))};
+}
+
+// SciPy's indptr, indices and data.
+using Block = std::tuple<Integers, Integers, In<double>>;
+
+SparseMatrix stack(const std::vector<Block>& blocks, std::uint64_t columns) {
+  SparseMatrix matrix{columns, {0}};
+  std::size_t total = 0;
+  for (const auto& [offsets, indices, values] : blocks) total += values.size();
+  matrix.indices.resize(total);
+  matrix.values.resize(total);
+  Offset filled = 0;
+  for (const auto& [offsets, indices, values] : blocks) {
+    if (size_of(offsets) == 0 || size_of(indices) != values.size())
+      fail("a sparse matrix is damaged");
+    const std::size_t rows = matrix.rows();
+    matrix.row_offsets.resize(rows + size_of(offsets));
+    narrow_into(&matrix.row_offsets[rows], offsets, filled);
+    narrow_into(matrix.indices.data() + filled, indices);
+    parallel_copy<double>(items_of(values), {matrix.values.data() + filled, values.size()});
+    filled += values.size();
+  }
+  return matrix;
+}
+
+Names names_of(const std::vector<std::string>& texts) {
+  Names names;
+  for (const std::string& text : texts) names.push_back(text);
+  return distinct_names(names);
+}
+
+nb::list values_of(const std::vector<Key>& keys) {
+  nb::list values;
+  for (const Key& key : keys) values.append(key.value);
+  return values;
+}
+
+std::tuple<ModelData, nb::list, nb::list> explore_rule(nb::object start,
+                                                       const nb::callable& actions,
+                                                       const nb::callable& step,
+                                                       std::uint64_t most_states) {
+  const auto actions_of = [&](const Key& state) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    std::vector<Key> own;
+    for (const nb::handle action : actions(state.value)) own.push_back({nb::borrow(action)});
+    return own;
+  };
+  const auto outcomes_of = [&](const Key& state, const Key& action) {
+    std::vector<Outcome<Key>> outcomes;
+    for (const nb::handle outcome : step(state.value, action.value)) {
+      std::tuple<double, nb::object, double> parts;
+      if (!nb::try_cast(outcome, parts)) {
+        const auto text = [](nb::handle value) { return quote(nb::str(value).c_str()); };
+        fail("state {}, action {}: an outcome must be (probability, next state, reward), not {}",
+             text(state.value), text(action.value), text(outcome));
+      }
+      outcomes.push_back({std::get<0>(parts), {std::get<1>(parts)}, std::get<2>(parts)});
+    }
+    return outcomes;
+  };
+  auto found = explore(Key{std::move(start)}, actions_of, outcomes_of, most_states);
+  return {std::move(found.data), values_of(found.states), values_of(found.actions)};
+}
+
+// `SparseMatrix` and `ModelData` are steps on the way to a `Model`, and each is used up by the
+// next.
+void bind_drafts(nb::module_& module) {
+  nb::class_<SparseMatrix>(module, "Matrix")
+      .def_static(
+          "dense",
+          [](const In<double>& array) { return SparseMatrix::from_dense(array_of(array)); },
+          Released())
+      .def_static("stack", stack, Released())
+      .def("set_rewards",
+           [](SparseMatrix& self, const In<double>& rewards) { self.rewards = copy_of(rewards); });
+
+  nb::class_<ModelData>(module, "Draft")
+      .def_static(
+          "csr",
+          [](const Integers& states, const Integers& choices, const Integers& successors,
+             const In<double>& probabilities) {
+            return ModelData{narrowed<Offset>(states), narrowed<Offset>(choices),
+                             narrowed<State>(successors), copy_of(probabilities)};
+          },
+          Released())
+      .def_static(
+          "matrix",
+          [](SparseMatrix& matrix, bool by_action, const In<double>& rewards,
+             const std::string& source) {
+            return from_matrix(std::move(matrix), by_action ? RowOrder::action : RowOrder::state,
+                               array_of(rewards), source);
+          },
+          Released())
+      .def_static(
+          "pairs",
+          [](SparseMatrix& matrix, const Integers& states, const Integers& actions,
+             const In<double>& rewards, const std::string& source) {
+            return from_pairs(std::move(matrix), narrowed<State>(states),
+                              narrowed<std::uint32_t>(actions), copy_of(rewards), source);
+          },
+          Released())
+      .def_static(
+          "edges",
+          [](State count, const Integers& states, const Integers& actions,
+             const Integers& successors, const In<double>& probabilities, const In<double>& rewards,
+             const std::vector<std::string>& action_names) {
+            return from_edges(
+                count,
+                {narrowed<State>(states), narrowed<std::uint32_t>(actions),
+                 narrowed<State>(successors), items_of(probabilities), items_of(rewards)},
+                names_of(action_names));
+          },
+          Released())
+      .def_static("explore", explore_rule, nb::arg("start").none(), nb::arg("actions"),
+                  nb::arg("step"), nb::arg("most_states"))
+      .def_rw("discount", &ModelData::discount)
+      .def("minimize", [](ModelData& self) { self.direction = Direction::minimize; })
+      .def("name_states",
+           [](ModelData& self, const std::vector<std::string>& names) {
+             self.state_names = names_of(names);
+           })
+      .def("add_reward",
+           [](ModelData& self, const std::string& name, const In<double>& items,
+              bool per_transition) {
+             Reward& reward = self.rewards.emplace_back(Reward{name});
+             (per_transition ? reward.per_transition : reward.per_choice) = copy_of(items);
+           })
+      .def("add_label",
+           [](ModelData& self, const std::string& name, const Integers& states) {
+             self.labels.push_back({name, narrowed<State>(states)});
+           })
+      .def("set_start",
+           [](ModelData& self, const std::vector<std::pair<State, double>>& start) {
+             for (const auto& [state, probability] : start)
+               self.start.push_back({state, probability});
+           })
+      .def_prop_ro("states",
+                   [](const ModelData& self) {
+                     return std::max<std::size_t>(self.state_offsets.size(), 1) - 1;
+                   })
+      .def(
+          "finish",
+          [](ModelData& self, bool normalize) { return Model(std::move(self), normalize); },
+          Released());
+}
+
+State checked(const Model& model, State state) {
+  if (state >= model.state_count()) throw nb::index_error("there is no such state");
+  return state;
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("states", &Model::state_count)
+      .def_prop_ro("partially_observable",
+                   [](const Model& self) { return self.data().partially_observable; })
+      .def_prop_ro("state_offsets",
+                   [](const Model& self) { return view_of(self.data().state_offsets); })
+      .def_prop_ro("choice_offsets",
+                   [](const Model& self) { return view_of(self.data().choice_offsets); })
+      .def_prop_ro("successors", [](const Model& self) { return view_of(self.data().successors); })
+      .def_prop_ro("probabilities",
+                   [](const Model& self) { return view_of(self.data().probabilities); })
+      .def_prop_ro("action_of_choice",
+                   [](const Model& self) { return view_of(self.data().action_of_choice); })
+      .def_prop_ro(
+          "has_state_names",
+          [](const Model& self) { return !self.data().state_names.empty() || self.data().grid; })
+      .def_prop_ro("action_labels",
+                   [](const Model& self) {
+                     std::vector<std::string_view> names;
+                     for (std::size_t i = 0; i < self.data().action_names.size(); ++i)
+                       names.push_back(self.data().action_names[i]);
+                     return names;
+                   })
+      .def("state_name",
+           [](const Model& self, State state) { return self.state_name(checked(self, state)); })
+      .def("action_names",
+           [](const Model& self, State state) { return self.action_names(checked(self, state)); })
+      .def("find_state", &Model::find_state)
+      .def(
+          "report", [](const Model& self) { return texts_of(cli::report_model(self, 0)); },
+          Released())
+      .def("save", &save, Released());
+  bind_drafts(module);
+
+  module.def(
+      "load",
+      [](const std::string& source, std::vector<std::string> parts, bool by_action, bool normalize,
+         double slip) {
+        return load(source, {.with = std::move(parts),
+                             .row_order = by_action ? RowOrder::action : RowOrder::state,
+                             .normalize = normalize,
+                             .slip = slip});
+      },
+      Released());
+  module.def("generate", &generate, Released());
+}
+
+}  // namespace bellmax::python

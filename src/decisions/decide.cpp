@@ -1,0 +1,25 @@
+#include "decisions/decide.hpp"
+
+#include "decisions/utility.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+namespace bellmax {
+
+bool unfolds(const Preferences& preferences) {
+  return !preferences.utility.empty() && !Utility(preferences.utility).is_exponential();
+}
+
+Decision decide(const Model& model, const Question& question, const Preferences& preferences,
+                const SolveOptions& options) {
+  const auto& [utility, constraint] = preferences;
+  if (utility.empty() && constraint.empty())
+    return {model, question, solve(model, question, options)};
+  if (!utility.empty() && !constraint.empty()) fail("--utility does not go with --constraint");
+  const ThreadLimit threads(options.threads);
+  check_options(options, Task(model, question));
+  return utility.empty() ? solve_constrained(model, question, constraint, options)
+                         : solve_with_utility(model, question, utility, options);
+}
+
+}  // namespace bellmax

@@ -1,0 +1,133 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import bellmax
+
+SLOW = {"algorithm": "vi", "device": "reference", "discount": 1 - 1e-9}
+
+
+@pytest.fixture
+def grid(root):
+    return bellmax.load(root / "examples/grid4x3.grid")
+
+
+def test_a_solution_answers_by_name(grid, tmp_path):
+    solution = bellmax.solve(grid)
+    assert solution.status == "converged"
+    assert solution["r0c0"] == pytest.approx([0.811558] * 3, abs=1e-6)
+    assert solution.action("r2c0") == solution.summary().initial.action == "up"
+    assert "> > > +" in repr(solution)
+    assert "&gt; &gt;" in solution._repr_html_()
+    best = solution.q_values().groupby("state").value.max()
+    assert best["r0c0"] == pytest.approx(solution.value("r0c0"))
+    solution.save(tmp_path / "best.csv")
+    assert bellmax.evaluate(grid, tmp_path / "best.csv").values == pytest.approx(solution.values)
+    for guess in solution, tmp_path / "best.csv", [0] * len(grid):
+        assert bellmax.solve(grid, warm_start=guess).values == pytest.approx(solution.values)
+
+
+def test_every_form_of_a_policy(grid):
+    solution = bellmax.solve(grid, discount=0.9)
+    by_name = {state: solution.action(state) for state in grid.states}
+    for policy in (
+        solution,
+        solution.policy.tolist(),
+        by_name,
+        by_name.get,
+        np.eye(4)[solution.policy],
+    ):
+        given = bellmax.evaluate(grid, policy, discount=0.9, loss=True)
+        assert given.values == pytest.approx(solution.values)
+        assert given.loss.loss.worst.upper < 1e-5
+    assert bellmax.evaluate(grid, "uniform", discount=0.9).value("r0c0") == pytest.approx(
+        -0.287496, abs=1e-6
+    )
+    with pytest.raises(bellmax.InputError, match="'r0c0' has no action 'fly'"):
+        bellmax.evaluate(grid, lambda state: "fly")
+    with pytest.raises(bellmax.InputError, match="sum to 2"):
+        bellmax.evaluate(grid, np.full((len(grid), 4), 0.5))
+
+
+def test_a_horizon_needs_its_schedule(grid, tmp_path):
+    with pytest.raises(bellmax.InputError, match="schedule=True"):
+        bellmax.evaluate(grid, bellmax.solve(grid, horizon=9), horizon=9)
+    solution = bellmax.solve(grid, horizon=9, schedule=True)
+    solution.save_schedule(tmp_path / "steps.csv")
+    for policy in solution, tmp_path / "steps.csv":
+        assert bellmax.evaluate(grid, policy, horizon=9).values == pytest.approx(solution.values)
+    mean = bellmax.simulate(grid, horizon=9).mean
+    assert mean.lower < solution.initial_value < mean.upper
+
+
+def test_the_other_commands(grid, tmp_path):
+    assert bellmax.verify(grid).agrees
+    assert bellmax.info(grid).states == len(grid) == 12
+    assert (
+        bellmax.bench(grid, device="cpu", algorithm="vi").devices.cpu.runs[0].status == "converged"
+    )
+    assert any("names" in note for note in bellmax.convert(grid, tmp_path / "grid.npz"))
+    assert bellmax.solve(bellmax.load(tmp_path / "grid.npz")).value(0) == pytest.approx(0.811558)
+    line = [sys.executable, "-m", "bellmax", "solve", "missing.csv"]
+    assert subprocess.run(line, capture_output=True, check=False).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"discount": 2}, ValueError, r"must lie in \[0, 1\]"),
+        ({"objective": "mean"}, bellmax.InputError, "one of discounted"),
+        ({"gamma": 0.9}, TypeError, "gamma"),
+        ({"horizon": 2.5}, TypeError, "horizon cannot be 2.5"),
+        ({"maximize": True, "minimize": True}, bellmax.InputError, "not both"),
+        ({"history": ["up", "wall"]}, bellmax.InputError, "history does not go"),
+    ],
+)
+def test_bad_options(grid, options, error, message):
+    with pytest.raises(error, match=message):
+        bellmax.solve(grid, **options)
+
+
+def test_a_run_that_stops_early_raises_and_loses_nothing():
+    model = bellmax.generate("queue:side=60")
+    with pytest.raises(bellmax.NotConvergedError, match="time-limit") as caught:
+        bellmax.solve(model, time_limit=0)
+    exact = bellmax.solve(model).values
+    for early in caught.value.result, bellmax.solve(model, time_limit=0, partial=True):
+        assert np.all((early.lower <= exact) & (exact <= early.upper))
+
+
+def test_another_thread_runs_meanwhile_and_ctrl_c_ends_the_solve():
+    model = bellmax.generate("queue:side=300")
+    started = threading.Event()
+    presser = threading.Thread(
+        target=lambda: started.wait() and os.kill(os.getpid(), signal.SIGINT)
+    )
+    presser.start()
+    with pytest.raises(KeyboardInterrupt):
+        bellmax.solve(model, progress=lambda now: started.set(), **SLOW)
+    presser.join()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_progress_is_shown_and_may_raise(capsys):
+    model = bellmax.generate("queue:side=300")
+    bellmax.solve(model, progress=True, time_limit=0.5, partial=True, **SLOW)
+    assert "error at most" in capsys.readouterr().err
+    with pytest.raises(ZeroDivisionError):
+        bellmax.solve(model, progress=lambda now: 1 / 0, **SLOW)
+
+
+def test_pictures_are_well_formed(grid, tmp_path):
+    words = [
+        text.text for text in ElementTree.fromstring(bellmax.solve(grid).plot()._repr_svg_()).iter()
+    ]
+    assert "0.812" in words
+    bellmax.solve(bellmax.generate("queue:side=30")).plot(tmp_path / "bound.svg")
+    assert "seconds" in [text.text for text in ElementTree.parse(tmp_path / "bound.svg").iter()]
