@@ -24,7 +24,16 @@ install(DIRECTORY include/bellmax TYPE INCLUDE)
 install(DIRECTORY docs examples TYPE DOC)
 install(FILES README.md TYPE DOC)
 
+if(BELLMAX_MPI)
+  set_target_properties(bellmax_program PROPERTIES INSTALL_RPATH $ORIGIN/../lib/bellmax)
+  install(TARGETS bellmax_mpi DESTINATION lib/bellmax COMPONENT mpi)
+endif()
+
+# The MPI module is a package of its own, so that only it depends on Open MPI.
 set(CPACK_GENERATOR DEB)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME bellmax)
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "bellmax (= ${PROJECT_VERSION})")
 set(CPACK_PACKAGE_CONTACT "The bellmax developers")
 set(CPACK_PACKAGE_DESCRIPTION "The program, the C++ library, its headers and its CMake package.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -4,6 +4,7 @@
 #include "backend/cuda.hpp"
 #include "bins.cuh"
 #include "chain.cuh"
+#include "each.cuh"
 
 namespace bellmax::gpu {
 namespace {
@@ -31,6 +32,14 @@ __global__ void __launch_bounds__(block_size) commit_sweep(const Step step, Stat
   first = join_over_block(first, Least{});
   if (threadIdx.x == 0) unsettled[blockIdx.x] = first;
 }
+
+struct Export {
+  const double* values;
+  const State* states;
+  double* outgoing;
+
+  __device__ void operator()(State i) const { outgoing[i] = values[states[i]]; }
+};
 
 struct Reports {
   const Change* changes;
@@ -85,7 +94,12 @@ class CudaBackend final : public Backend {
       if (!layout_)
         plan_ = plan_without_patterns(plan_.survey, static_cast<double>(cuda_status().free_bytes));
     }
-    vectors_ = {DeviceArray<double>(states_), DeviceArray<double>(states_)};
+    vectors_ = {DeviceArray<double>(equation.vector_size()),
+                DeviceArray<double>(equation.vector_size())};
+    if (equation.border != nullptr) {
+      exports_ = stream_.upload(equation.border->exports);
+      outgoing_ = DeviceArray<double>(exports_.size());
+    }
     stream_.wait();
   }
 
@@ -110,7 +124,7 @@ class CudaBackend final : public Backend {
     constexpr std::int64_t least_for_floats = 4;
     auto program = static_cast<Program>(kind);
     if (kind == Sweep::policy && plan_.single_precision && goal.extrapolate &&
-        equation_.step == 1 && limit >= least_for_floats) {
+        equation_.step == 1 && limit >= least_for_floats && equation_.border == nullptr) {
       return follow_in_floats(goal, limit);
     }
     if (kind == Sweep::backup && plan_.skips && state_.drift.known && has_policy_) {
@@ -118,8 +132,9 @@ class CudaBackend final : public Backend {
     }
     has_policy_ = has_policy_ || kind == Sweep::backup;
     if (mode_of(program) == Mode::relax) forget_drift();
-    state_ = run(program, {goal, limit, state_.current, range.first, range.last, state_.drift,
-                           state_.has_ceilings});
+    const Control start{goal,       limit,        state_.current,     range.first,
+                        range.last, state_.drift, state_.has_ceilings};
+    state_ = equation_.border != nullptr ? run_with_border(program, start) : run(program, start);
     return {state_.change, state_.count, work(program, state_), state_.unsettled};
   }
 
@@ -169,6 +184,44 @@ class CudaBackend final : public Backend {
     }
     for (; queued < start.limit; ++queued) enqueue(program);
     return stream_.download(control_.data());
+  }
+
+  // The values cross through the host, while the device sweeps the interior.
+  Control run_with_border(Program program, Control control) {
+    Border& border = *equation_.border;
+    const Mode mode = mode_of(program);
+    layout_->prepare(mode);
+    do {
+      double* values = vectors_[control.current].data();
+      for_each_index(stream_, static_cast<State>(exports_.size()),
+                     Export{values, exports_.data(), outgoing_.data()});
+      stream_.download(outgoing_.data(), border.outgoing);
+      border.send();
+      stream_.upload<Control>({&control, 1}, control_.data());
+      Step step = first_step();
+      step.first = border.interior.first;
+      step.count = border.interior.size();
+      step.inside = true;
+      if (mode != Mode::relax) layout_->enqueue(mode, step);
+      stream_.upload(border.receive(), values + states_);
+      if (mode == Mode::relax) {
+        enqueue(program);
+      } else {
+        step.inside = false;
+        step.changes += layout_->blocks(mode);
+        layout_->enqueue(mode, step);
+        judge(2 * layout_->blocks(mode), 0, mode == Mode::skipping);
+      }
+      const Drift before = control.drift;
+      control = stream_.download(control_.data());
+      control.change = border.agree(control.change);
+      control.drift = before;
+      if (mode != Mode::relax)
+        control.drift.add(control.change.damped(equation_.step), equation_.discount,
+                          equation_.row_error());
+      control.done = false;
+    } while (control.count < control.limit && !control.goal.ends(control.change));
+    return control;
   }
 
   [[nodiscard]] double work(Program program, const Control& end) const {
@@ -232,6 +285,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Layout> layout_;
   const Chain* chain_ = nullptr;
   std::array<DeviceArray<double>, 2> vectors_;
+  DeviceArray<State> exports_;
+  DeviceArray<double> outgoing_;
   Control state_{};  // as the last batch left it
   bool has_policy_ = false;
   DeviceArray<Control> control_{1};

@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(block_size, blocks_per_multiprocessor)
   for (State slice = origin + warp / team * apart; slice < (last + slice_size - 1) / slice_size;
        slice += stride) {
     const State state = slice * slice_size + threadIdx.x % warp_size;
-    const bool active = state - first < last - first;
+    const bool active = state < last && bellman.takes(state);
     Best best;
     if (active) {
       const Choices<Kind, Shared> choices(model, bellman, state);

@@ -125,6 +125,13 @@ void Recording::replay(const Stream& stream) const {
 
 }  // namespace bellmax::gpu
 
+void bellmax::select_gpu(int turn) {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess)
+    gpu::check(cudaSetDevice(turn % count), "being selected");
+  static_cast<void>(cudaGetLastError());
+}
+
 bellmax::CudaStatus bellmax::cuda_status() {
   int count = 0;
   std::size_t free_bytes = 0;

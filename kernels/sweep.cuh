@@ -51,6 +51,10 @@ struct Step {
   double fraction;    ///< `Equation::step`
   unsigned wave = 0;  ///< Counted in the order in which the waves run.
   unsigned flip = 0;  ///< `waves - 1` for a backward sweep.
+  /// Any other sweep takes the states outside this range or, with `inside`, those in it.
+  State first = 0;
+  State count = 0;
+  bool inside = false;
 };
 
 /// A row's sum so far. For an in-place sweep, `sum` and `away` leave out the self-loops.
@@ -81,7 +85,8 @@ class Bellman {
         count_(step.control->last - first_) {}
 
   [[nodiscard]] __device__ bool takes(State state) const {
-    return Kind != Mode::relax || (in_range(state) && wave_of(state) == step_.wave);
+    if (Kind == Mode::relax) return in_range(state) && wave_of(state) == step_.wave;
+    return (state - step_.first < step_.count) == step_.inside;
   }
 
   [[nodiscard]] __device__ double value(State state) const {

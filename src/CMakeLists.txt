@@ -20,9 +20,10 @@ bellmax_layer(cpu FOLDERS backend/cpu USES bellmax_model)
 target_include_directories(bellmax_cpu SYSTEM PRIVATE ${BELLMAX_HIGHWAY_DIR})
 set_source_files_properties(backend/cpu/kernels.cpp PROPERTIES
   COMPILE_OPTIONS -ffp-contract=fast SKIP_UNITY_BUILD_INCLUSION ON)
+bellmax_layer(distributed FOLDERS backend/distributed USES bellmax_model)
 bellmax_layer(plan FOLDERS backend/plan USES bellmax_generators)
 
-bellmax_layer(solvers FOLDERS solvers USES bellmax_graph bellmax_cpu bellmax_plan bellmax_reference)
+bellmax_layer(solvers FOLDERS solvers USES bellmax_graph bellmax_cpu bellmax_distributed bellmax_plan bellmax_reference)
 target_link_libraries(bellmax_solvers PRIVATE Eigen3::Eigen)
 bellmax_layer(objectives FOLDERS objectives USES bellmax_solvers)
 bellmax_layer(analysis FOLDERS analysis USES bellmax_objectives)

@@ -26,7 +26,8 @@ class Question(NamedTuple):
         return f"{operator}{self.direction}=? [F {re.sub(r'[A-Za-z0-9_]+', quoted, self.target)}]"
 
     def title(self, model: str) -> str:
-        return f"{model}, {self.direction} {'P' if self.reward is None else f'R {self.reward}'}".strip()
+        kind = "P" if self.reward is None else f"R {self.reward}".strip()
+        return f"{model}, {self.direction} {kind}"
 
     def options(self) -> list[str]:
         objective = "reach" if self.reward is None else "reach-reward"

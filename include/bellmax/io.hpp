@@ -39,7 +39,7 @@ struct LoadOptions {
 std::vector<std::string> save(const Model& model, const std::string& path,
                               const std::string& reward = {});
 
-enum class OutputKind : std::uint8_t { model, solution, table, picture, alpha };
+enum class OutputKind : std::uint8_t { model, solution, table, picture, alpha, checkpoint };
 
 /// Fails now if `path` could not be written later, or if writing it would destroy one of `inputs`.
 void check_output(const std::string& path, OutputKind kind,

@@ -78,6 +78,16 @@ struct Unbuilt {
   Offset longest_row;
 };
 
+/// Under mpirun: which rows this rank holds. Names, labels and the start go by the whole's numbers.
+struct Share {
+  Buffer<State> bounds;  ///< Each rank's first state, and the number of states.
+  Indices<State> own{};
+  // `Model` fills in the rest, and renumbers the successors: own states first, and then the ghosts.
+  Counts whole{};
+  Buffer<State> ghosts;
+  std::shared_ptr<const Halo> halo;
+};
+
 /// A model before validation. Only the four CSR arrays are required.
 struct ModelData {
   Buffer<Offset> state_offsets;
@@ -101,10 +111,12 @@ struct ModelData {
   std::optional<Observations> observations;  ///< Of a POMDP, where its format lets us use them.
 
   std::optional<Unbuilt> unbuilt;  ///< If set, the CSR arrays and the rewards' items are empty.
-  std::string source;              ///< A file name or generator spec, for messages.
+  std::optional<Share> share;
+  std::string source;  ///< A file name or generator spec, for messages.
 
   [[nodiscard]] Transitions transitions() const {
-    return {state_offsets, choice_offsets, successors, probabilities};
+    return {state_offsets, choice_offsets, successors, probabilities,
+            share ? share->halo.get() : nullptr};
   }
 };
 
@@ -123,9 +135,14 @@ class Model {
     return data_->transitions();
   }
   [[nodiscard]] Counts counts() const {
+    if (data_->share) return data_->share->whole;
     return data_->unbuilt ? data_->unbuilt->counts : data_->transitions().counts();
   }
   [[nodiscard]] State state_count() const { return counts().states; }
+  /// Those that a solution covers: all, except under mpirun.
+  [[nodiscard]] Indices<State> own_states() const {
+    return data_->share ? data_->share->own : Indices<State>{0, state_count()};
+  }
   [[nodiscard]] Offset longest_row() const { return longest_row_; }
   [[nodiscard]] std::uint64_t bytes() const;
 

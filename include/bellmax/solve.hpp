@@ -33,6 +33,14 @@ struct Progress {
   double seconds_left;  ///< An estimate; infinite if there is none yet.
 };
 
+/// Enough of a run to go on from.
+struct Snapshot {
+  std::span<const double> values;
+  std::int64_t steps =
+      0;  ///< Of a finite horizon: how many are done, and the error they have left.
+  double error = 0;
+};
+
 inline constexpr double default_tolerance = 1e-6;
 
 struct SolveOptions {
@@ -50,6 +58,11 @@ struct SolveOptions {
   /// For a finite horizon: receives the policy of each step, from the last one down to step 0.
   /// If the run stops early, the steps not delivered follow the one delivered last.
   std::function<void(std::int64_t step, std::span<const Action>)> on_step;
+  /// Called every `snapshot_every` seconds, on being stopped, and at the end. See `Checkpoint`.
+  std::function<void(const Snapshot&)> on_snapshot;
+  double snapshot_every = 300;
+  /// From the same model and question. For a finite horizon the bounds rest on it.
+  std::optional<Snapshot> resume;
 };
 
 struct Estimate {
@@ -84,7 +97,9 @@ struct Solution {
   std::int64_t iterations = 0;
   double seconds = 0;
   std::vector<Milestone> history;  ///< How the bound closed, ending with `error_bound`.
-  double building_seconds = 0;     ///< Not among `seconds`: for the rows of an unbuilt model.
+  int ranks = 1;
+  double exchanged_bytes = 0;   ///< In one sweep, between all the ranks.
+  double building_seconds = 0;  ///< Not among `seconds`: for the rows of an unbuilt model.
 };
 
 /// Optimises `question` from every state of `model`.

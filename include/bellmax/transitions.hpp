@@ -34,6 +34,8 @@ struct Indices {
   [[nodiscard]] bool empty() const { return first == last; }
 };
 
+class Halo;
+
 struct Counts {
   State states;
   Offset choices;
@@ -47,6 +49,7 @@ struct Transitions {
   std::span<const Offset> choice_offsets;  ///< choices + 1
   std::span<const State> successors;       ///< A row may name a successor more than once.
   std::span<const double> probabilities;   ///< Positive; a row sums to 1, rounding aside.
+  const Halo* halo = nullptr;              ///< Only where these are one rank's rows, under mpirun.
 
   [[nodiscard]] State state_count() const { return static_cast<State>(state_offsets.size() - 1); }
   [[nodiscard]] Choice choice_count() const {

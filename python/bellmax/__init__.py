@@ -13,6 +13,9 @@ from ._model import Model, generate, load
 from ._options import Options, Progress
 from ._results import Estimate, NotConvergedError, Picture, Report, Solution
 
+for _error in Error, InputError, NotConvergedError, ResourceError:
+    _error.__module__ = __name__
+
 __all__ = [
     "Decision",
     "Error",

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 
 def rectangular(items: Any, what: str) -> NDArray[Any]:
+    if isinstance(items, np.ma.MaskedArray) and items.mask.any():
+        raise InputError(f"{what} have masked items; fill them in")
     try:
         return np.asarray(items.toarray() if is_sparse(items) else items)
     except ValueError as error:
@@ -18,8 +20,8 @@ def rectangular(items: Any, what: str) -> NDArray[Any]:
 def floats(items: Any, what: str) -> NDArray[np.float64]:
     array = rectangular(items, what)
     try:
-        if array.dtype.kind == "c":
-            raise TypeError("they are complex")
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"they are {array.dtype}")
         return np.asarray(array, np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be real numbers: {error}") from None
@@ -38,6 +40,13 @@ def integers(items: Any, what: str) -> NDArray[Any]:
         if len(odd := np.flatnonzero((array != np.floor(array)) | (abs(array) > 2**53))):
             raise InputError(f"{what} must be whole numbers, but item {odd[0]} is {array[odd[0]]}")
     return np.ascontiguousarray(array, np.int32 if array.dtype == np.int32 else np.int64)
+
+
+def count(number: Any, what: str) -> int:
+    """As on the command line, 1e6 will do."""
+    if not isinstance(number, int | float | np.number) or not 0 <= number < 2**63 or number % 1:
+        raise InputError(f"{what} must be a whole number of 0 or more, not {number!r}")
+    return int(number)
 
 
 def is_sparse(items: Any) -> bool:

@@ -1,16 +1,18 @@
 """The commands of the command line, as functions."""
 
 import os
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import _bellmax
 import numpy as np
+from _bellmax import InputError
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from ._arrays import count
 from ._decisions import Decision, PomdpSolution, evidence
-from ._model import Model, Path, load
-from ._options import EVIDENCE, PREFERENCES, Options, Request
+from ._model import Model, Path, core_of, load
+from ._options import EVIDENCE, PREFERENCES, QUESTION, Options, Request
 from ._policies import as_policy
 from ._results import NotConvergedError, Report, Solution
 
@@ -23,9 +25,37 @@ def checked(result: Result, status: str, options: Options) -> Result:
     return result
 
 
+def answer(solution: Solution, options: Options) -> Solution:
+    solution._options = options
+    return checked(solution, solution.status, options)
+
+
+def as_solved(policy: Any, options: Options) -> Options:
+    """A solution brings its own question, unless another is asked."""
+    own: Any = policy._options if isinstance(policy, Solution) else {}
+    kept = (
+        "initial",
+        "reward",
+        "fully_observable",
+        *(() if options.keys() & QUESTION else QUESTION),
+    )
+    kept += () if options.keys() & {"maximize", "minimize"} else ("maximize", "minimize")
+    return cast(Options, {name: own[name] for name in kept if name in own} | options)
+
+
+def following(model: Model, policy: Any, options: Options) -> tuple[Model, Request]:
+    """A policy with a memory is followed in the larger model that holds it."""
+    request = Request(model, options, PREFERENCES if isinstance(policy, Decision) else ())
+    if not isinstance(policy, Decision) or not policy._decision.extends(policy._given._core):
+        return model, request
+    if model is not policy._given and model is not policy.model:
+        raise InputError("a policy with a memory serves only the model that it was made for")
+    policy._decision.adapt(request.core)
+    return policy.model, request
+
+
 def hides_state(model: Model, options: Options) -> bool:
-    is_pomdp = isinstance(model, Model) and model._core.partially_observable
-    return is_pomdp and not options.get("fully_observable")
+    return core_of(model).partially_observable and not options.get("fully_observable")
 
 
 def solve_pomdp(model: Model, **options: Unpack[Options]) -> PomdpSolution:
@@ -39,20 +69,20 @@ def solve_pomdp(model: Model, **options: Unpack[Options]) -> PomdpSolution:
 def solve(model: Model, *, schedule: bool = False, **options: Unpack[Options]) -> Solution | Any:
     """The optimal values, with true bounds, and a policy that earns them.
 
-    With a horizon, `schedule=True` keeps the policy of every step and not only of the first. Under a
-    utility or a constraint the result is a `Decision`, and for a POMDP a `PomdpSolution`.
+    With a horizon, `schedule=True` keeps the policy of every step and not only of the first. Under
+    a utility or a constraint the result is a `Decision`, and for a POMDP a `PomdpSolution`.
     """
     if hides_state(model, options):
         return solve_pomdp(model, **options)
-    request = Request(model, options, PREFERENCES)
     utility, constraint = options.get("utility") or "", options.get("constraint") or ""
+    request = Request(model, options, PREFERENCES if utility or constraint else ("checkpoint",))
     steps = _bellmax.Schedule() if schedule and not _bellmax.unfolds(utility) else None
     with request as asked:
         if utility or constraint:
             decision = _bellmax.decide(model._core, asked, utility, constraint, steps)
-            return checked(Decision(model, decision, steps), decision.solution.status, options)
-        core = _bellmax.solve(model._core, asked, steps)
-    return checked(Solution(model, core, request, steps), core.status, options)
+            return answer(Decision(model, decision, steps), options)
+        core = _bellmax.solve(model._core, asked, steps, os.fspath(options.get("checkpoint") or ""))
+    return answer(Solution(model, core, request, steps), options)
 
 
 def belief(model: Model, **options: Unpack[Options]) -> NDArray[np.float64]:
@@ -76,9 +106,11 @@ def evaluate(
     `policy` is a solution, a file, "uniform", an array of positions, a (states, actions) array of
     probabilities, or a dict or function from a state to an action or to a dict of probabilities.
     """
-    with Request(model, options) as asked:
+    options = as_solved(policy, options)
+    model, request = following(model, policy, options)
+    with request as asked:
         core = _bellmax.evaluate(model._core, as_policy(model, policy), asked)
-    solution = checked(Solution(model, core), core.status, options)
+    solution = answer(Solution(model, core), options)
     if loss:
         solution.loss = Report._of(core.loss(model._core, solve(model, **options)._core))
     return solution
@@ -98,10 +130,15 @@ def simulate(
     """Sampled returns of a policy, by default the optimal one: `mean`, `quantiles` and more."""
     if policy is None:
         policy = solve(model, schedule=options.get("horizon") is not None, **options)
+    options = as_solved(policy, options)
     sampling = _bellmax.Sampling()
-    sampling.episodes, sampling.seed, sampling.tail = episodes, seed, cvar
+    sampling.episodes, sampling.seed, sampling.tail = (
+        count(episodes, "episodes"),
+        count(seed, "seed"),
+        float(cvar),
+    )
     if max_steps is not None:
-        sampling.max_steps = max_steps
+        sampling.max_steps = count(max_steps, "max_steps")
     steps = os.fspath(trajectories)
     if hides_state(model, options):
         is_solution = isinstance(policy, PomdpSolution)
@@ -114,10 +151,8 @@ def simulate(
             known = evidence(model, options)
             texts = _bellmax.simulate_pomdp(model._core, vectors, asked, sampling, steps, known)
     else:
-        with Request(model, options, PREFERENCES if isinstance(policy, Decision) else ()) as asked:
-            if isinstance(policy, Decision):
-                model = policy.model
-                policy._decision.adapt(asked)
+        model, request = following(model, policy, options)
+        with request as asked:
             texts = _bellmax.simulate(model._core, as_policy(model, policy), asked, sampling, steps)
     report = Report._of(texts)
     return checked(report, report.status, options)
@@ -138,7 +173,7 @@ def bench(model: Model, **options: Unpack[Options]) -> Report:
 
 def info(model: Model) -> Report:
     """Sizes, labels, rewards, and the memory that a solve needs."""
-    return Report._of(model._core.report())
+    return Report._of(core_of(model).report())
 
 
 def convert(model: Model | Path, output: Path, *, reward: str = "") -> list[str]:

@@ -1,16 +1,15 @@
 """The results of questions about hidden state, risk and constraints."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import _bellmax
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import floats
 from ._model import Model, Path
-from ._options import Options, name_of
+from ._options import Options
 from ._results import Estimate, Picture, Report, Solution
 
 
@@ -27,6 +26,7 @@ class Decision(Solution):
     def __init__(
         self, model: Model, decision: _bellmax.Decision, schedule: _bellmax.Schedule | None
     ) -> None:
+        self._given = model
         if decision.extends(model._core):
             model = Model(decision.model, actions=model._own_actions)
         super().__init__(model, decision.solution, schedule=schedule)
@@ -75,18 +75,18 @@ class Decision(Solution):
         self._decision.save(os.fspath(path))
 
 
+def as_belief(model: Model, given: Any) -> NDArray[np.float64]:
+    belief = np.zeros(len(model))
+    for state, share in model._names.shares(given, "belief"):
+        belief[state] = share
+    return belief
+
+
 def evidence(model: Model, options: Options) -> _bellmax.Evidence:
     belief, history = options.get("belief"), options.get("history")
-    if isinstance(belief, Mapping):
-        shares = np.zeros(len(model))
-        for state, share in belief.items():
-            shares[model.index(name_of(model, state, "belief"))] = share
-        belief = shares
     steps: Iterable[Any] = history or ()
     words = [str(word) for step in steps for word in ([step] if isinstance(step, str) else step)]
-    return _bellmax.Evidence(
-        [] if belief is None else floats(belief, "the belief's items").ravel().tolist(), words
-    )
+    return _bellmax.Evidence([] if belief is None else as_belief(model, belief).tolist(), words)
 
 
 class PomdpSolution:
@@ -120,7 +120,7 @@ class PomdpSolution:
 
     def action(self, belief: Any = None) -> Any:
         """The policy's action by its name, by default at the belief that was solved for."""
-        shares = self.belief if belief is None else floats(belief, "the belief's items")
+        shares = self.belief if belief is None else as_belief(self.model, belief)
         return self.model._actions_at(0)[self._core.policy.action(shares)]
 
     def save(self, path: Path) -> None:

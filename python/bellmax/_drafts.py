@@ -16,6 +16,8 @@ class Named(NamedTuple):
     draft: Draft
     states: Sequence[Hashable] | None = None
     actions: Sequence[Hashable] | None = None
+    endings: Mapping[int, int] = {}
+    """For a state, the terminal one that stands for a run that ends there."""
 
 
 def from_csr(
@@ -32,7 +34,7 @@ def from_csr(
     several = rewards if isinstance(rewards, Mapping) else {} if rewards is None else {"": rewards}
     for name, items in several.items():
         own = flat(floats(items, "the rewards"), "the rewards")
-        draft.add_reward(name, own, len(own) == len(chances) != len(choices) - 1)
+        draft.add_reward(str(name), own, len(own) == len(chances) != len(choices) - 1)
     return Named(draft)
 
 
@@ -54,7 +56,13 @@ def rewards_of_entries(blocks: list[Any], rewards: list[Any]) -> NDArray[np.floa
     return np.concatenate(parts)
 
 
-def from_arrays(transitions: Any, rewards: Any) -> Named:
+def with_bans(rewards: Any, minimize: bool) -> NDArray[np.float64]:
+    """The worst possible reward forbids an action, and the C++ side takes that to be -inf."""
+    own = floats(rewards, "the rewards")
+    return np.where(np.isinf(own), -own, own) if minimize else own
+
+
+def from_arrays(transitions: Any, rewards: Any, minimize: bool) -> Named:
     source = "from_arrays"
     if is_sparse(transitions):
         raise InputError(f"{source}: give one matrix for each action, or use from_pairs")
@@ -72,10 +80,10 @@ def from_arrays(transitions: Any, rewards: Any) -> Named:
                 "states); from_pairs takes (states, actions, states)"
             )
         matrix = Matrix.dense(cube)
-    return Named(Draft.matrix(matrix, True, floats(rewards, "the rewards"), source))
+    return Named(Draft.matrix(matrix, True, with_bans(rewards, minimize), source))
 
 
-def from_pairs(rewards: Any, transitions: Any, states: Any, actions: Any) -> Named:
+def from_pairs(rewards: Any, transitions: Any, states: Any, actions: Any, minimize: bool) -> Named:
     source = "from_pairs"
     if (states is None) != (actions is None):
         raise InputError(f"{source}: give both the state and the action indices, or neither")
@@ -87,34 +95,53 @@ def from_pairs(rewards: Any, transitions: Any, states: Any, actions: Any) -> Nam
     if len(shape) != 2 and (states is not None or len(shape) != 3 or shape[0] != shape[2]):
         wanted = "(states, actions, states)" if states is None else "(pairs, states)"
         raise InputError(f"{source}: the transitions are shaped {shape}, not {wanted}")
-    own = floats(rewards, "the rewards")
+    own = with_bans(rewards, minimize)
     if states is None:
         return Named(Draft.matrix(matrix, False, own, source))
     indices = integers(states, "the state indices"), integers(actions, "the action indices")
     return Named(Draft.pairs(matrix, *indices, flat(own, "the rewards"), source))
 
 
+def as_the_same_kind(state: Any, following: Any) -> tuple[Any, Any]:
+    """A state must not be split in two because one column holds it as text, or less precisely."""
+    if state.dtype.kind == following.dtype.kind == "f" and state.dtype != following.dtype:
+        coarser = min(state.dtype, following.dtype, key=lambda kind: kind.itemsize)
+        return state.astype(coarser), following.astype(coarser)
+    if state.dtype == following.dtype != object:
+        return state, following
+    state, following = state.astype(object), following.astype(object)
+    owners = set(state.unique())
+    by_text = {str(owner): owner for owner in owners}
+    others = [item for item in following.unique() if item not in owners]
+    if twins := {item: by_text[str(item)] for item in others if str(item) in by_text}:
+        following = following.map(lambda item: twins.get(item, item)).astype(object)
+    kinds = [{type(item).__name__ for item in items} for items in (owners, others)]
+    if (
+        others
+        and not following.isin(owners).any()
+        and kinds[0].isdisjoint(kinds[1])
+        and kinds != [{"int"}, {"str"}]
+    ):
+        raise InputError(
+            f"{state.name} holds {min(kinds[0])}, but {following.name} {min(kinds[1])}"
+        )
+    return state, following
+
+
 def from_dataframe(frame: Any, columns: Sequence[str]) -> Named:
     import pandas
 
     frame = frame if isinstance(frame, pandas.DataFrame) else pandas.DataFrame(frame)
+    known = {str(name).strip().lower().replace(" ", "_"): name for name in frame.columns}
+    known |= {name: name for name in frame.columns}
     for name in columns:
-        if name not in frame.columns:
+        if name not in known:
             raise InputError(f"there is no column {name!r}; there are {list(frame.columns)}")
-    state, action, following, probability, reward = (frame[name] for name in columns)
+    state, action, following, probability, reward = (frame[known[name]] for name in columns)
     for column in state, action, following:
         if (missing := column.isna()).any():
             raise InputError(f"row {missing.idxmax()!r} has no {column.name}")
-    if state.dtype != following.dtype:
-        kinds = {
-            pandas.api.types.is_numeric_dtype(np.asarray(each.tolist()[:1]))
-            for each in (state, following)
-        }
-        if len(kinds) > 1 and not following.isin(state).any():
-            raise InputError(
-                f"{state.name} holds {state.dtype}, but {following.name} {following.dtype}"
-            )
-        state, following = state.astype(object), following.astype(object)
+    state, following = as_the_same_kind(state, following)
     codes, states = pandas.factorize(pandas.concat([state, following]))
     action_codes, actions = pandas.factorize(action)
     draft = Draft.edges(
@@ -152,11 +179,12 @@ def from_gymnasium(table: Any) -> Named:
     if len(stray := np.flatnonzero((following < 0) | (following >= count))):
         place = f"state {state[stray[0]]:.0f}, action {action[stray[0]]:.0f}"
         raise InputError(f"{place}: the table has no state {following[stray[0]]:.0f}")
-    # A run that ends goes to one more state, unless nothing can happen where it arrives anyway.
-    lively = np.isin(following, state[(following != state) | (reward != 0)])
-    following[(ends != 0) & lively] = count
+    # A run that ends goes to a terminal twin of the state, unless nothing can happen there anyway.
+    lively = (ends != 0) & np.isin(following, state[(following != state) | (reward != 0)])
+    twinned, twins = np.unique(following[lively], return_inverse=True)
+    following[lively] = count + twins
     draft = Draft.edges(
-        count + bool((following == count).any()),
+        count + len(twinned),
         integers(state, "the states"),
         integers(action, "the actions"),
         integers(following, "the next states"),
@@ -164,4 +192,4 @@ def from_gymnasium(table: Any) -> Named:
         reward,
         [],
     )
-    return Named(draft)
+    return Named(draft, endings={int(state): count + i for i, state in enumerate(twinned)})

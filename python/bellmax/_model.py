@@ -1,6 +1,7 @@
 """The model, and the user's own names for its states and actions."""
 
 import os
+import tempfile
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from . import _drafts
-from ._arrays import floats, integers
+from ._arrays import count, integers
+from ._names import Names
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -31,43 +33,6 @@ class Extras(TypedDict, total=False):
     """Scale every row to sum to 1, however far off it is."""
 
 
-class Names:
-    """Finds a state's number from the user's own value for it."""
-
-    def __init__(self, states: Sequence[Any]) -> None:
-        self.states = states
-
-    @cached_property
-    def numbers(self) -> dict[Any, int]:
-        return {state: number for number, state in enumerate(self.states)}
-
-    def find(self, state: Any) -> int | None:
-        if not isinstance(self.states, range):
-            return self.numbers.get(state) if isinstance(state, Hashable) else None
-        is_number = isinstance(state, int | np.integer)
-        return int(state) if is_number and 0 <= state < len(self.states) else None
-
-    def number(self, state: Any, where: str) -> int:
-        if (number := self.find(state)) is None:
-            raise InputError(f"{where}: the model has no state {state!r}")
-        return number
-
-    def start(self, initial: Any) -> list[tuple[int, float]]:
-        if isinstance(initial, Mapping):
-            return [(self.number(state, "initial"), share) for state, share in initial.items()]
-        if not isinstance(initial, list | np.ndarray):
-            return [(self.number(initial, "initial"), 1)]
-        shares = floats(initial, "the start probabilities").ravel()
-        return [(int(state), shares[state]) for state in np.flatnonzero(shares)]
-
-    def members(self, states: Any, where: str) -> NDArray[Any]:
-        if callable(states):
-            states = filter(states, self.states)
-        elif getattr(states, "dtype", None) == np.bool_:
-            return np.flatnonzero(states)
-        return integers([self.number(state, where) for state in states], where)
-
-
 class Model:
     """An immutable, validated Markov decision process.
 
@@ -79,28 +44,42 @@ class Model:
         core: _bellmax.Model,
         states: Sequence[Hashable] | None = None,
         actions: Sequence[Hashable] | None = None,
+        endings: Mapping[int, int] | None = None,
     ) -> None:
+        if not isinstance(core, _bellmax.Model):
+            raise TypeError("make a model with bellmax.load or one of the Model.from_ methods")
         self._core = core
-        self._own_states = None if states is None else Names(states)
+        self._own_states = states
         self._own_actions = actions
+        self._endings = endings or {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._core.partially_observable:
+            raise TypeError("a POMDP cannot be pickled; load its file again instead")
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := os.path.join(folder, "model.umb"))
+            with open(path, "rb") as file:
+                return unpickle, (file.read(), self._own_states, self._own_actions, self._endings)
 
     @classmethod
     def _finish(cls, named: _drafts.Named, extras: Extras) -> "Model":
         if unknown := extras.keys() - Extras.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         draft = named.draft
-        names = Names(range(draft.states) if named.states is None else named.states)
+        names = Names(range(draft.states) if named.states is None else named.states, named.endings)
         if (discount := extras.get("discount")) is not None:
             draft.discount = discount
         if extras.get("minimize"):
             draft.minimize()
         if (initial := extras.get("initial")) is not None:
-            if not (start := names.start(initial)):
+            if not (start := names.shares(initial, "initial")):
                 raise InputError("the start probabilities sum to 0")
             draft.set_start(start)
-        for label, states in extras.get("labels", {}).items():
-            draft.add_label(label, names.members(states, f"label {label!r}"))
-        return cls(draft.finish(bool(extras.get("normalize"))), named.states, named.actions)
+        # In an expression too, a state's name then covers the runs that end there.
+        labels = {str(state): [state] for state in named.endings} | dict(extras.get("labels", {}))
+        for label, states in labels.items():
+            draft.add_label(label, integers(names.members(states, f"label {label!r}"), label))
+        return cls(draft.finish(bool(extras.get("normalize"))), *named[1:])
 
     @classmethod
     def from_csr(
@@ -126,7 +105,9 @@ class Model:
         `transitions` is shaped (A, S, S), or is a list of A sparse matrices. `rewards` is shaped
         (S, A) or (S,), or like the transitions.
         """
-        return cls._finish(_drafts.from_arrays(transitions, rewards), extras)
+        return cls._finish(
+            _drafts.from_arrays(transitions, rewards, bool(extras.get("minimize"))), extras
+        )
 
     @classmethod
     def from_pairs(
@@ -142,7 +123,12 @@ class Model:
         They are shaped (S, A) and (S, A, S). With the indices of L state-action pairs, they are
         shaped (L,) and (L, S), and Q may be sparse.
         """
-        return cls._finish(_drafts.from_pairs(rewards, transitions, s_indices, a_indices), extras)
+        return cls._finish(
+            _drafts.from_pairs(
+                rewards, transitions, s_indices, a_indices, bool(extras.get("minimize"))
+            ),
+            extras,
+        )
 
     @classmethod
     def from_dataframe(
@@ -165,11 +151,11 @@ class Model:
         """From an environment with a transition table `P`, such as FrozenLake, or from that table.
 
         States and actions keep their numbers. If a run can end in a state that has a future of its
-        own, as in Taxi, one more state stands for the end. A limit on the steps is not carried over.
+        own, as in Taxi, it ends in an added twin of that state. Wrappers are not carried over.
         """
         inner = getattr(env, "unwrapped", env)
         table = getattr(inner, "P", inner)
-        if not isinstance(table, Mapping | Sequence):
+        if isinstance(table, str) or not isinstance(table, Mapping | Sequence):
             raise InputError(f"{type(inner).__name__} has no transition table P")
         if extras.get("initial") is None:
             extras["initial"] = getattr(inner, "initial_state_distrib", None)
@@ -192,7 +178,7 @@ class Model:
         """
         fixed = () if callable(actions) else tuple(actions)
         offered = actions if callable(actions) else lambda _: fixed
-        found = _bellmax.Draft.explore(start, offered, step, max_states)
+        found = _bellmax.Draft.explore(start, offered, step, count(max_states, "max_states"))
         return cls._finish(_drafts.Named(*found), extras)
 
     def __len__(self) -> int:
@@ -205,17 +191,18 @@ class Model:
     def states(self) -> Sequence[Any]:
         """The states by their own names, in the order of a solution's arrays."""
         if self._own_states is not None:
-            return tuple(self._own_states.states)
+            return tuple(self._own_states)
         numbers = range(len(self))
         return tuple(map(self._core.state_name, numbers)) if self._core.has_state_names else numbers
 
+    @cached_property
+    def _names(self) -> Names:
+        by_name = self._own_states is None and self._core.has_state_names
+        return Names(self.states, self._endings, self._core.find_state if by_name else None)
+
     def index(self, state: Any) -> int:
         """A state's place in a solution's arrays."""
-        if self._own_states is not None:
-            number = self._own_states.find(state)
-        else:
-            number = self._core.find_state(str(state))
-        if number is None:
+        if (number := self._names.find(state)) is None:
             raise KeyError(f"the model has no state {state!r}")
         return number
 
@@ -239,6 +226,19 @@ class Model:
             names = list(map(int, names))  # numbers with gaps are stored as names
         return np.fromiter(names, object, len(names)) if names else None
 
+    @cached_property
+    def _action_numbers(self) -> NDArray[np.int32]:
+        """What each choice is called in a policy array: its own number, or else its position."""
+        offsets = self._core.state_offsets.astype(int)
+        if self._has_numbered_gaps:
+            return np.asarray(self._action_table, np.int32)[self._core.action_of_choice]
+        return (np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))).astype(np.int32)
+
+    @property
+    def _has_numbered_gaps(self) -> bool:
+        table = self._action_table
+        return self._own_actions is None and table is not None and isinstance(table[0], int)
+
     def _actions_taken(self, states: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
         """For many states at once; None where the position is -1."""
         taken = np.full(len(states), None, object)
@@ -252,6 +252,19 @@ class Model:
     def save(self, path: Path, *, reward: str = "") -> list[str]:
         """Writes the format that the extension names. Returns what that could not hold."""
         return self._core.save(os.fspath(path), reward)
+
+
+def unpickle(content: bytes, *names: Any) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        with open(path := os.path.join(folder, "model.umb"), "wb") as file:
+            file.write(content)
+        return Model(load(path)._core, *names)
+
+
+def core_of(model: Model) -> _bellmax.Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a bellmax.Model, not {type(model).__name__}; see bellmax.load")
+    return model._core
 
 
 def load(

@@ -9,10 +9,11 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import _bellmax
 from _bellmax import InputError
 
-from ._arrays import floats
-from ._model import Model
+from ._arrays import count, floats
+from ._model import Model, Path, core_of
 
 PREFERENCES = ("utility", "constraint")
+QUESTION = ("discount", "objective", "horizon", "target", "avoid")
 EVIDENCE = ("belief", "history")
 
 
@@ -25,13 +26,13 @@ class Progress(NamedTuple):
 
 
 class Options(TypedDict, total=False):
-    """The question and the run. Each is the command line's option of that name; None leaves it out."""
+    """The command line's options for the question and the run. None leaves one out."""
 
     discount: float | None
     objective: Literal["discounted", "total", "reach", "reach-reward", "average", "horizon"] | None
     horizon: int | None
     target: Any
-    """An expression of labels and state names, a state, or a list or set of states."""
+    """An expression of labels and state names, a state, several, a mask, or a test."""
     avoid: Any
     initial: Any
     reward: str | None
@@ -50,6 +51,8 @@ class Options(TypedDict, total=False):
     tolerance: float | None
     absolute: bool
     time_limit: float | None
+    checkpoint: Path | None
+    checkpoint_every: float | None
     warm_start: Any
     """A solution, its file, or a value for each state."""
     progress: bool | Callable[[Progress], object] | None
@@ -79,21 +82,10 @@ class ProgressLine:
         self.width = 0
 
 
-def name_of(model: Model, state: Any, option: str) -> str:
-    try:
-        return model._core.state_name(model.index(state))
-    except KeyError as error:
-        raise InputError(f"{option}: {error.args[0]}") from None
-
-
 def expression(model: Model, states: Any, option: str) -> str:
     if isinstance(states, str):
         return states
-    several = isinstance(states, list | set | range) or getattr(states, "ndim", 0) > 0
-    names = [name_of(model, state, option) for state in (states if several else [states])]
-    if not names:
-        raise InputError(f"{option} holds no state")
-    return "|".join('"' + name.replace('"', '""') + '"' for name in names)
+    return "#{" + ",".join(map(str, model._names.members(states, option))) + "}"
 
 
 class Request:
@@ -101,8 +93,7 @@ class Request:
 
     def __init__(self, model: Model, options: Options, also: tuple[str, ...] = ()) -> None:
         """The caller handles the options in `also`."""
-        if not isinstance(model, Model):
-            raise TypeError(f"expected a bellmax.Model, not {type(model).__name__}; see load")
+        core_of(model)
         if options.get("maximize") is not None and options.get("maximize") == options.get(
             "minimize"
         ):
@@ -118,7 +109,7 @@ class Request:
                 raise TypeError(f"unexpected keyword argument {name!r}")
             if value is None or name in ("progress", "partial", *also):
                 continue
-            if name in (*PREFERENCES, *EVIDENCE):
+            if name in (*PREFERENCES, *EVIDENCE, "checkpoint"):
                 raise InputError(f"{name} does not go with this model or this function")
             try:
                 self.set(model, name, value)
@@ -135,7 +126,9 @@ class Request:
         elif name in ("target", "avoid"):
             setattr(self.core, name, expression(model, value, name))
         elif name == "initial":
-            self.core.initial = name_of(model, value, name)
+            self.core.initial = model._core.state_name(model._names.number(value, name))
+        elif name in ("horizon", "threads"):
+            setattr(self.core, name, count(value, name))
         elif name == "warm_start" and isinstance(value, str | os.PathLike):
             self.core.load_warm_start(model._core, os.fspath(value))
         elif name == "warm_start":

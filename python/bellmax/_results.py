@@ -11,7 +11,7 @@ from _bellmax import Error, InputError
 from numpy.typing import NDArray
 
 from ._model import Model, Path
-from ._options import Request
+from ._options import Options, Request
 
 
 class Estimate(NamedTuple):
@@ -80,7 +80,7 @@ class NotConvergedError(Error):
 
 
 class Solution:
-    """Values, bounds and a policy. The arrays are read-only views, in the order of `model.states`."""
+    """Values, bounds and a policy. The arrays are read-only, in the order of `model.states`."""
 
     def __init__(
         self,
@@ -93,6 +93,7 @@ class Solution:
         self._core = core
         self._request = request  # None for the values of a given policy
         self._schedule = schedule
+        self._options: Options = {}
         self.loss: Report | None = None
         """From `evaluate(..., loss=True)`: how far the policy falls short of the optimum."""
 
@@ -110,8 +111,21 @@ class Solution:
 
     @property
     def policy(self) -> NDArray[np.int32]:
-        """Each state's action, as a position in `model.actions(state)`; -1 if it is terminal."""
-        return self._core.policy
+        """Each state's action, or -1: its number if the model came from arrays, else its position.
+
+        For a randomised policy it is the likeliest action.
+        """
+        positions = self._core.policy
+        if not self.model._has_numbered_gaps:
+            return positions
+        taken = self.actions
+        taken[positions < 0] = -1
+        return taken.astype(np.int32)
+
+    @property
+    def actions(self) -> NDArray[Any]:
+        """Each state's action by its own name; None if it is terminal."""
+        return self.model._actions_taken(np.arange(len(self.model)), self._core.policy)
 
     @property
     def initial(self) -> Estimate:
@@ -155,6 +169,8 @@ class Solution:
     def value(self, state: Any) -> float:
         return self[state].value
 
+    __iter__ = None  # or Python would count through `__getitem__`
+
     def __getitem__(self, state: Any) -> Estimate:
         number = self.model.index(state)
         return Estimate(*(float(items[number]) for items in (self.values, self.lower, self.upper)))
@@ -162,7 +178,7 @@ class Solution:
     def action(self, state: Any, step: int = 0) -> Any:
         """The action by its own name; None in a terminal state."""
         number = self.model.index(state)
-        position = int(self.policy[number])
+        position = int(self._core.policy[number])
         if step != 0 and self.objective == "horizon":
             if not 0 <= step < self._steps().steps:
                 raise InputError(f"the schedule has no step {step}")
@@ -181,12 +197,18 @@ class Solution:
 
         names = pandas.Index(self.model.states, tupleize_cols=False)[states]
         actions = pandas.Series(self.model._actions_taken(states, positions), dtype=object)
-        return pandas.DataFrame({"state": names, **columns, "action": actions.infer_objects()})
+        return pandas.DataFrame(
+            {
+                "state": names,
+                **columns,
+                "action": actions.infer_objects() if np.all(positions >= 0) else actions,
+            }
+        )
 
     def to_dataframe(self) -> Any:
         """A pandas data frame of state, value, lower, upper and action."""
         columns = {"value": self.values, "lower": self.lower, "upper": self.upper}
-        return self._frame(np.arange(len(self.model)), self.policy, columns)
+        return self._frame(np.arange(len(self.model)), self._core.policy, columns)
 
     def _action_values(self) -> _bellmax.ActionValues:
         if self._request is None:
@@ -202,7 +224,10 @@ class Solution:
             zip(Estimate._fields, self._action_values().items.reshape(-1, 3).T, strict=True)
         )
         frame = self._frame(states, np.arange(len(states)) - offsets[states], columns)
-        return frame[["state", "action", *columns]]
+        values = frame.value.groupby(states)
+        best = values.transform("max" if self.summary().direction == "max" else "min")
+        gap = (best - frame.value).abs().where(best != frame.value, 0)
+        return frame[["state", "action", *columns]].assign(gap=gap)
 
     def save(self, path: Path) -> None:
         """As `--output`: a .csv or .npz."""
@@ -217,6 +242,9 @@ class Solution:
     def plot(self, path: Path | None = None) -> Picture:
         """A grid's heat map, or any other model's error bound over time."""
         return Picture(self._core.plot(self.model._core), path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a solution cannot be pickled, but its arrays, summary and data frame can")
 
     def __repr__(self) -> str:
         return repr(self.summary()) + ("" if self.loss is None else f"\n{self.loss!r}")

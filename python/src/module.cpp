@@ -19,9 +19,7 @@ int run_command_line() {
 
 template <class Thrown>
 nb::object add_exception(nb::module_& module, const char* name, const nb::tuple& bases) {
-  const nb::object type = nb::exception<Thrown>(module, name, bases);
-  type.attr("__module__") = "bellmax";
-  return type;
+  return nb::exception<Thrown>(module, name, bases);
 }
 
 }  // namespace

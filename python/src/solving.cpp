@@ -1,7 +1,9 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
+#include <bellmax/checkpoint.hpp>
 #include <bellmax/io.hpp>
 #include <bellmax/plot.hpp>
 #include <bellmax/verify.hpp>
@@ -69,6 +71,7 @@ void bind_request(nb::module_& module) {
   add_question_field(request, "fully_observable", &Question::fully_observable);
   add_option_field(request, "tolerance", &SolveOptions::tolerance);
   add_option_field(request, "absolute", &SolveOptions::absolute);
+  add_option_field(request, "checkpoint_every", &SolveOptions::snapshot_every);
   add_option_field(request, "threads", &SolveOptions::threads);
   add_option_field(request, "time_limit", &SolveOptions::time_limit);
 }
@@ -189,13 +192,14 @@ void bind_solving(nb::module_& module) {
 
   module.def(
       "solve",
-      [](const Model& model, const Request& request, Schedule* schedule) {
+      [](const Model& model, const Request& request, Schedule* schedule, const std::string& path) {
         return request.run([&](const Question& question, SolveOptions& options) {
           if (schedule != nullptr) options.on_step = std::bind_front(&Schedule::add, schedule);
-          return solve(model, question, options);
+          if (path.empty()) return solve(model, question, options);
+          return solve(model, question, Checkpoint(path, model, question).applied_to(options));
         });
       },
-      nb::arg("model"), nb::arg("request"), nb::arg("schedule").none());
+      nb::arg("model"), nb::arg("request"), nb::arg("schedule").none(), nb::arg("checkpoint"));
   module.def("action_values",
              [](const Model& model, const Request& request, const Solution& solution) {
                return request.run([&](const Question& question, const SolveOptions& options) {

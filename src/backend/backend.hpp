@@ -5,7 +5,7 @@
 
 #include <bellmax/model.hpp>
 
-#include "backend/goal.hpp"
+#include "backend/border.hpp"
 
 namespace bellmax {
 
@@ -26,6 +26,12 @@ struct Equation {
   /// multiplies those by `reward_sign`.
   const Unbuilt* unbuilt = nullptr;
   double reward_sign = 1;
+  Border* border = nullptr;  ///< For the local back end of one rank.
+
+  /// The length of a back end's vectors.
+  [[nodiscard]] std::size_t vector_size() const {
+    return std::size_t{counts().states} + (border == nullptr ? 0 : border->ghosts);
+  }
 
   [[nodiscard]] Counts counts() const {
     return unbuilt != nullptr ? unbuilt->counts : transitions.counts();
@@ -75,6 +81,8 @@ class Backend {
 
   /// Sweeps until `goal.ends` holds, at most `limit` times and at least once.
   virtual Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) = 0;
+  /// False if its policy sweeps look at their change only now and then. The rewards must be set.
+  virtual bool measures_every_sweep() { return true; }
   /// Whether an in-place sweep takes only the states in `range`. Other sweeps always take all.
   [[nodiscard]] virtual bool keeps_to_ranges() const { return false; }
 };

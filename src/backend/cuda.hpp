@@ -19,6 +19,8 @@ struct CudaStatus {
 };
 
 CudaStatus cuda_status();
+/// Takes the GPUs in turn for the ranks of one host. Does nothing without one.
+void select_gpu(int turn);
 std::unique_ptr<Backend> make_cuda_backend(const Equation& equation, const CudaPlan& plan);
 
 }  // namespace bellmax

@@ -136,9 +136,9 @@ class Options {
   }
 
   template <class Number>
-  void number(const char* name, const char* kind, Number& value, const char* help) {
-    add(name, kind, help,
-        [name, &value](const std::string& text) { value = to_number(name, text); });
+  CLI::Option* number(const char* name, const char* kind, Number& value, const char* help) {
+    return add(name, kind, help,
+               [name, &value](const std::string& text) { value = to_number(name, text); });
   }
 
   template <class Count>
@@ -201,6 +201,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   bellmax solve examples/tiger.pomdp --output tiger.alpha)");
   solve.model().question().preferences().evidence().run();
   solve.text("--output", "FILE", arguments.output, solution_help);
+  solve.text("--checkpoint", "FILE", arguments.checkpoint,
+             "Save the run here, and resume from it if it exists");
+  solve.number("--checkpoint-every", "SECONDS", arguments.solve.snapshot_every, "Default 300")
+      ->needs("--checkpoint");
   solve.text("--plot", "FILE", arguments.plot, plot_help);
   solve.text("--q-values", "FILE", arguments.q_values, "Write each action's value and gap as .csv");
   solve.text("--schedule", "FILE", arguments.schedule,

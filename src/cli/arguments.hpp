@@ -33,6 +33,7 @@ struct Arguments {
 
   std::string policy;
   std::string warm_start;
+  std::string checkpoint;
   std::string output;
   std::string plot;
   std::string q_values;

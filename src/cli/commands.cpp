@@ -6,15 +6,18 @@
 
 #include <fmt/core.h>
 
+#include <bellmax/checkpoint.hpp>
 #include <bellmax/error.hpp>
 #include <bellmax/plot.hpp>
 
 #include "cli/arguments.hpp"
 #include "cli/hidden_state.hpp"
+#include "cli/launch.hpp"
 #include "cli/report.hpp"
 #include "cli/simulation.hpp"
 #include "cli/terminal.hpp"
 #include "support/memory.hpp"
+#include "support/ranks.hpp"
 #include "support/stopwatch.hpp"
 
 namespace bellmax::cli {
@@ -40,10 +43,13 @@ void check_outputs(const Arguments& arguments) {
   std::vector<std::string> inputs = files_of(arguments.model, arguments.load);
   inputs.push_back(arguments.policy);
   std::vector<std::filesystem::path> taken;
-  for (const std::string* path : {&arguments.output, &arguments.plot, &arguments.q_values,
-                                  &arguments.schedule, &arguments.trajectories}) {
+  for (const std::string* path :
+       {&arguments.output, &arguments.checkpoint, &arguments.plot, &arguments.q_values,
+        &arguments.schedule, &arguments.trajectories}) {
     if (path->empty()) continue;
-    const OutputKind other = path == &arguments.plot ? OutputKind::picture : OutputKind::table;
+    const OutputKind other = path == &arguments.plot         ? OutputKind::picture
+                             : path == &arguments.checkpoint ? OutputKind::checkpoint
+                                                             : OutputKind::table;
     check_output(*path, path == &arguments.output ? kind_of_output(arguments) : other, inputs);
     const auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
     if (std::ranges::count(taken, place) > 0) {
@@ -78,7 +84,7 @@ class Session {
     }
     load_seconds_ = clock_.seconds();
     options_.warm_start = warm_start_;
-    if (!arguments.quiet) options_.on_progress = show_progress;
+    if (!arguments.quiet && ranks::own() == 0) options_.on_progress = show_progress;
   }
 
   Report run() {
@@ -112,6 +118,9 @@ class Session {
     if (!hides_state() && (!evidence.belief.empty() || !evidence.history.empty())) {
       throw InputError("--belief and --history need a POMDP whose state is hidden");
     }
+    if (hides_state() && (ranks::several() || !arguments_.checkpoint.empty())) {
+      throw InputError("a POMDP can neither run on several ranks nor keep a --checkpoint");
+    }
     if (has_preferences(arguments_) &&
         (!arguments_.q_values.empty() || !arguments_.policy.empty())) {
       throw InputError("--utility and --constraint take neither --q-values nor --policy");
@@ -128,15 +137,24 @@ class Session {
         writer.add(step, policy);
       };
     }
+    std::optional<Checkpoint> checkpoint;
+    if (!arguments_.checkpoint.empty())
+      options_ = checkpoint.emplace(arguments_.checkpoint, model_, question_).applied_to(options_);
     const Decision decision = decide(model_, question_, arguments_.preferences, options_);
     const Solution& solution = decision.solution;
     write(decision);
     if (schedule) schedule->finish();
     if (!arguments_.q_values.empty()) {
+      options_.on_snapshot = {};
+      options_.resume.reset();
       save_action_values(model_, action_values(model_, question_, solution, options_),
                          solution.direction, arguments_.q_values);
     }
-    return report_decision(decision, load_seconds_);
+    Report report = report_decision(decision, load_seconds_);
+    if (checkpoint) report.json["resumed"] = checkpoint->resumes();
+    if (checkpoint && checkpoint->resumes())
+      report.text += "resumed  from " + printable(arguments_.checkpoint) + "\n";
+    return report;
   }
 
   Report run_evaluate() {
@@ -202,8 +220,15 @@ class Session {
   double load_seconds_ = 0;
 };
 
+int leave(int exit_code) {
+  if (ranks::several()) ranks::network->finish();
+  return exit_code;
+}
+
 int complain(const char* message, int exit_code) {
   clear_progress();
+  if (ranks::several())
+    ranks::network->fail(exit_code, fmt::format("bellmax: {}\n", message).c_str());
   std::fprintf(stderr, "bellmax: %s\n", message);
   return exit_code;
 }
@@ -215,19 +240,22 @@ int run(int argc, const char* const* argv) {
   constexpr int no_resources = 4;
   try {
     keep_freed_memory();
+    join_ranks();
     handle_signals();
     const std::optional<Arguments> arguments = parse_arguments(argc, argv);
-    if (!arguments) return 0;
+    if (!arguments) return leave(0);
+    prepare_ranks(*arguments, {argv, static_cast<std::size_t>(argc)});
     if (arguments->solve.threads != 0) set_threads(arguments->solve.threads);
     if (arguments->solve.device == Device::cuda) require_gpu();
     check_outputs(*arguments);
     const Report report = Session(*arguments).run();
+    if (ranks::own() > 0) return leave(report.exit_code);
     if (arguments->json) {
       print(report.json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
     } else if (!arguments->quiet) {
       print(report.text);
     }
-    return report.exit_code;
+    return leave(report.exit_code);
   } catch (const ResourceError& error) {
     return complain(error.what(), no_resources);
   } catch (const std::bad_alloc&) {

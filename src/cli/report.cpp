@@ -7,6 +7,7 @@
 
 #include "cli/phrases.hpp"
 #include "cli/tables.hpp"
+#include "support/ranks.hpp"
 
 namespace bellmax::cli {
 namespace {
@@ -15,6 +16,15 @@ std::string grouped(std::uint64_t count) {
   std::string digits = std::to_string(count);
   for (std::size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");
   return digits;
+}
+
+// Only the rank that holds the state knows.
+std::string action_in(const Model& model, const Solution& solution, State state) {
+  const State own = state - model.own_states().first;
+  const std::string name =
+      own < solution.policy.size() ? model.action_name(state, solution.policy[own]) : "";
+  const Buffer<char> known = ranks::concatenate(Buffer<char>(name));
+  return {known.begin(), known.end()};
 }
 
 struct Spread {
@@ -84,7 +94,7 @@ Report report_solution(const Model& model, const Solution& solution, double load
   initial["action"] = nullptr;
   std::string start = show_estimate(solution.initial) + ", the mean over the start distribution";
   if (const auto state = solution.initial_state) {
-    const std::string action = model.action_name(*state, solution.policy[*state]);
+    const std::string action = action_in(model, solution, *state);
     initial["action"] = action;
     initial["state"] = model.state_name(*state);
     start = printable(fmt::format("{}: {}{}{}", model.state_name(*state),
@@ -94,6 +104,11 @@ Report report_solution(const Model& model, const Solution& solution, double load
   load_seconds += solution.building_seconds;
   report.json["seconds"] = {{"load", load_seconds}, {"solve", solution.seconds}};
   std::string device(name(solution.device));
+  if (solution.ranks > 1) {
+    report.json["ranks"] = solution.ranks;
+    report.json["exchanged_bytes_per_sweep"] = solution.exchanged_bytes;
+    device += fmt::format(", {} ranks", solution.ranks);
+  }
   if (!solution.why_cpu.empty()) {
     report.json["why_cpu"] = solution.why_cpu;
     device += " (" + solution.why_cpu + ")";

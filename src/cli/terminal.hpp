@@ -7,7 +7,7 @@
 
 namespace bellmax::cli {
 
-/// Makes SIGINT, SIGTERM and SIGHUP delete unfinished files before they end the process.
+/// Makes SIGINT, SIGTERM, SIGHUP and SIGUSR1 delete unfinished files before they end the process.
 void handle_signals();
 
 /// From now on the first such signal only sets the returned flag; a second one ends the process.

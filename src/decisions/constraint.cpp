@@ -44,25 +44,29 @@ class PriceSearch {
            trade_.gain_sign * unconstrained.value);
     }
     upper_ = unconstrained.upper;
-    if (bold.use.upper <= trade_.limit) return conclude(bold, unconstrained);
+    if (is_within(bold)) return conclude(bold, unconstrained);
     Candidate careful = find_careful(bold);
     if (is_within(careful) && !is_within(bold)) close_in(careful, bold);
     if (is_within(bold)) return conclude(bold, unconstrained);
     if (!is_within(careful) || is_good(careful.gain.lower) || std::isinf(bold.use.value))
       return conclude(careful, unconstrained);
     const Candidate mixed = mix_in_each_state(careful, bold);
-    return is_good(mixed.gain.lower) || status_ != Status::converged
-               ? conclude(mixed, unconstrained)
-               : toss_a_coin(careful, bold, unconstrained);
+    const bool can_toss = status_ == Status::converged && careful.use.upper < trade_.limit &&
+                          std::isfinite(bold.use.upper + bold.gain.lower + careful.gain.lower);
+    return is_good(mixed.gain.lower) || !can_toss ? conclude(mixed, unconstrained)
+                                                  : toss_a_coin(careful, bold, unconstrained);
   }
 
  private:
   static constexpr int most_rounds = 100;
 
   [[nodiscard]] std::string prefix() const { return source_prefix(trade_.model.data()); }
+  // Where the use is the limit to within rounding, doubles cannot tell meeting it from missing it.
   [[nodiscard]] bool is_within(const Candidate& candidate) const {
-    // Where the limit is the best that can be had, rounding cannot tell meeting it from missing it.
-    return (at_the_edge_ ? candidate.use.lower : candidate.use.upper) <= trade_.limit;
+    const Estimate& use = candidate.use;
+    return use.upper <= trade_.limit ||
+           (use.lower <= trade_.limit &&
+            use.upper - use.lower <= 1e-12 * larger(std::abs(trade_.limit), 1e-3 * largest_use_));
   }
   [[nodiscard]] double allowed() const {
     return tolerance_.limit * tolerance_.scale(upper_, largest_);
@@ -73,20 +77,25 @@ class PriceSearch {
     SolveOptions options = asked_;
     const double finer =
         1e-4 * tolerance_.limit * (trade_.limit == 0 ? 1 : smaller(1, std::abs(trade_.limit)));
-    options.tolerance = larger(finer, 1e-13);
+    options.tolerance = sharp_ ? 1e-15 : larger(finer, 1e-13);
     options.time_limit = larger(0, asked_.time_limit - clock_.seconds());
     return options;
   }
 
-  // Of the maximising form. A bound that is true but wide needs no notice here.
+  // A bound that is true but wide needs no notice here.
+  Solution noted(Solution solution) {
+    if (solution.status != Status::converged && solution.status != Status::precision_limit)
+      status_ = solution.status;
+    iterations_ += solution.iterations;
+    return solution;
+  }
+
+  // Of the maximising form.
   Solution solve_for(const Transitions& rows, std::span<const double> rewards, Offset longest_row,
                      double input_error) {
     const Buffer<double> own =
         tabulate(rewards.size(), [&](std::size_t c) { return task_.sign() * rewards[c]; });
-    Solution solution = solve_task(task_, {rows, own, longest_row, input_error}, options());
-    if (solution.status != Status::converged && solution.status != Status::precision_limit)
-      status_ = solution.status;
-    iterations_ += solution.iterations;
+    Solution solution = noted(solve_task(task_, {rows, own, longest_row, input_error}, options()));
     solution.initial = signed_by(task_.sign(), solution.initial);
     return solution;
   }
@@ -110,9 +119,22 @@ class PriceSearch {
         at_start, trade_.relative_error);
   }
 
+  // The graph settles a probability of 0 or 1, however long the policy takes.
+  Estimate use_of(const Policy& policy) {
+    if (!trade_.limits_chance) return expect(policy, trade_.uses, trade_.use_at_start);
+    const Question chance{.objective = Objective::reach, .target = TradeOff::limited_label};
+    return signed_by(trade_.use_sign,
+                     noted(evaluate(trade_.stopped, policy, chance, options())).initial);
+  }
+
   Candidate examine(Policy policy) {
     const Estimate gain = expect(policy, trade_.gains, trade_.gain_at_start);
-    const Estimate use = expect(policy, trade_.uses, trade_.use_at_start);
+    Estimate use = use_of(policy);
+    if (use.lower <= trade_.limit && trade_.limit < use.upper) {
+      sharp_ = true;
+      use = use_of(policy);
+      sharp_ = false;
+    }
     return {std::move(policy), gain, use};
   }
   Candidate examine(const Solution& solution) {
@@ -141,8 +163,6 @@ class PriceSearch {
       fail("{}the constraint cannot be met: the best that any policy achieves is {} = {:.9g}",
            prefix(), trade_.quantity, trade_.use_sign * least.value + 0.0);
     }
-    at_the_edge_ = least.upper + 4 * (least.upper - least.lower) >= trade_.limit &&
-                   status_ == Status::converged;
     Candidate last_resort = examine(thrifty);
     if (std::isfinite(last_resort.gain.value) && std::isfinite(last_resort.use.value) &&
         std::isfinite(bold.use.value))
@@ -168,16 +188,18 @@ class PriceSearch {
 
   // At the price where the two are equally good, a better policy replaces the one on its side.
   void close_in(Candidate& careful, Candidate& bold) {
+    double price = infinity;
     for (int round = 0; round < most_rounds && status_ == Status::converged; ++round) {
       const double slope =
           (bold.gain.value - careful.gain.value) / (bold.use.value - careful.use.value);
-      const double price =
-          std::isfinite(slope) && std::isfinite(bold.use.value) ? larger(slope, 0) : price_ / 8;
+      if (!std::isfinite(slope)) return;
+      price = std::isinf(bold.use.value) ? smaller(price, price_) / 8 : larger(slope, 0);
       const double chord = careful.gain.value + price * (trade_.limit - careful.use.value);
       Candidate found = try_price(price);
-      if (upper_ - chord <= allowed() / 8) return;
+      if (upper_ - (std::isinf(bold.use.value) ? careful.gain.value : chord) <= allowed() / 8)
+        return;
       Candidate& side = is_within(found) ? careful : bold;
-      if (found.policy.weights == side.policy.weights) return;
+      if (found.policy.weights == side.policy.weights && std::isfinite(bold.use.value)) return;
       side = std::move(found);
     }
   }
@@ -209,6 +231,7 @@ class PriceSearch {
     Candidate best = careful;
     for (int round = 0, last_side = -1; round < most_rounds / 2 && status_ == Status::converged;
          ++round) {
+      if (misses[0] >= 0 || misses[1] <= 0) break;
       const double share = std::clamp(
           (shares[0] * misses[1] - shares[1] * misses[0]) / (misses[1] - misses[0]), 0.0, 1.0);
       Candidate mixed = examine(Policy{tabulate(low.weights.size(), [&](std::size_t c) {
@@ -263,7 +286,9 @@ class PriceSearch {
     last.time_limit = options().time_limit;
     Solution& solution = decision.solution =
         evaluate(decision.model, decision.randomised.value(), decision.question, last);
-    const double lower = is_within(chosen) ? smaller(chosen.gain.lower, upper_) : -infinity;
+    const double beyond = 2 * price_ * larger(0, chosen.use.upper - trade_.limit);
+    const double lower =
+        is_within(chosen) ? smaller(add_down(chosen.gain.lower, -beyond), upper_) : -infinity;
     const double value = std::clamp(chosen.gain.value, lower, upper_);
     solution.initial = signed_by(trade_.gain_sign, {value, lower, upper_});
     solution.error_bound = larger(solution.error_bound, error_of(value, lower, upper_));
@@ -289,7 +314,8 @@ class PriceSearch {
   double upper_ = infinity;
   double price_ = 0;  // that gave `upper_`
   Policy latest_;
-  bool at_the_edge_ = false;
+  double largest_use_ = largest_finite(trade_.uses);
+  bool sharp_ = false;  // solve as finely as doubles allow
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ Decision decide(const Model& model, const Question& question, const Preferences&
   if (utility.empty() && constraint.empty())
     return {model, question, solve(model, question, options)};
   if (!utility.empty() && !constraint.empty()) fail("--utility does not go with --constraint");
+  if (options.on_snapshot) fail("--checkpoint goes with neither --utility nor --constraint");
   const ThreadLimit threads(options.threads);
   check_options(options, Task(model, question));
   return utility.empty() ? solve_constrained(model, question, constraint, options)

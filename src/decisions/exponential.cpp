@@ -24,14 +24,17 @@ Rough Gamble::worth(Choice choice, const double* values) const {
   double sum = 0;
   double deficit = 0;
   double size = 0;
+  bool sure = true;
   for (const Offset i : rows.row(choice)) {
-    const double outcome = rewards[i] + values[rows.successors[i]];
+    const auto [outcome, lost] = exact_sum(rewards[i], values[rows.successors[i]]);
+    sure = sure && outcome == base && lost == 0;
     const double exponent = -aversion * (outcome - base);
     const double term = rows.probabilities[i] * std::exp(exponent);
     sum += term;
     deficit += rows.probabilities[i] * std::expm1(exponent);
     if (term > 0) size += term * (std::abs(outcome) + std::abs(base));
   }
+  if (sure) return {base, 0};
   const double distance = -(sum < 0.5 ? std::log(sum) : std::log1p(deficit)) / aversion;
   const auto length = static_cast<double>(rows.row(choice).size());
   return {base + distance, roundoff * (4 * size / sum + (12 * length + 32) * std::abs(distance))};
@@ -46,17 +49,18 @@ Answer solve_exponential_horizon(const Gamble& gamble, std::int64_t steps, Run& 
   std::int64_t left = steps;
   for (; left > 0 && !run.stopped(); --left) {
     const auto back_up = [&](State state) {
-      double widest = 0;
-      next[state] = rows.terminal(state) ? 0 : -infinity;
+      double surest = next[state] = rows.terminal(state) ? 0 : -infinity;
+      double highest = surest;
       for (const Choice choice : rows.choices(state)) {
         const Rough own = gamble.worth(choice, answer.value.data());
         check_overflow(own.value);
-        widest = larger(widest, own.error);
+        highest = larger(highest, own.upper());
         if (own.value <= next[state]) continue;
         next[state] = own.value;
+        surest = own.lower();
         answer.policy[state] = rows.action(state, choice);
       }
-      return widest;
+      return error_of(next[state], surest, highest);
     };
     error = add_up(error, parallel_max(rows.state_count(), back_up, 1 + state_grain(rows) / 16));
     answer.value.swap(next);

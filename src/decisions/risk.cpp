@@ -2,6 +2,7 @@
 #include "decisions/exponential.hpp"
 #include "decisions/unfold.hpp"
 #include "model/naming.hpp"
+#include "solvers/certificate.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 
@@ -79,7 +80,7 @@ Decision solve_unfolded(const Task& task, const Utility& utility, SolveOptions o
   double widest = 0;
   const auto widen = [&](double& lower, double& upper) {
     const double error =
-        unfolded.absolute_error + unfolded.relative_error * (larger(upper, 0) - least_utility);
+        unfolded.absolute_error + radius(unfolded.relative_error, larger(upper, 0) - least_utility);
     if (lower == 0 && upper == 0 && unfolded.absolute_error == 0) return;
     lower = add_down(lower, -error);
     upper = add_up(upper, error);

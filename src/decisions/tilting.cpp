@@ -37,7 +37,10 @@ class Tilting {
       tilt(round == 0);
       const double change = improve_near_side();
       if (round == 0 || change > std::sqrt(like_.tolerance.limit)) continue;
-      prove_far_side(margin * smaller(1, larger(largest_finite(answer_.value), 1e-280)));
+      for (const bool spare_flat : {false, true}) {
+        if (accuracy_of(answer_, like_.tolerance).excess > 1)
+          prove_far_side(margin * smaller(1, largest_finite(answer_.value)), spare_flat);
+      }
       const double excess = accuracy_of(answer_, like_.tolerance).excess;
       if (excess <= 1) return std::move(answer_);
       if (excess < infinity) margin *= 0.25 / excess;
@@ -54,38 +57,59 @@ class Tilting {
   // Leaves out what weighs less than this. Only so can a run be shown never to end.
   static constexpr double negligible = 1e-18;
 
+  // Whether all outcomes are worth the same, as far as the values can tell.
+  [[nodiscard]] bool is_flat(Choice choice) const {
+    const double base = gamble_.weightiest(choice, answer_.value.data());
+    for (const Offset i : rows_.row(choice)) {
+      const double outcome = gamble_.rewards[i] + answer_.value[rows_.successors[i]];
+      if (outcome != base && !(std::abs(outcome - base) < 1e-13 * std::abs(base))) return false;
+    }
+    return true;
+  }
+
   // Writes Q over the row. At first, and where the values say nothing, Q is P.
   void tilt_row(Choice choice, bool first, std::span<double> tilted) const {
     const double* values = answer_.value.data();
     const double base = gamble_.weightiest(choice, values);
+    const bool flat = first || is_flat(choice);
     double sum = 0;
     for (const Offset i : rows_.row(choice)) {
       const double outcome = gamble_.rewards[i] + values[rows_.successors[i]];
       const double factor =
-          first || outcome == base ? 1 : std::exp(-gamble_.aversion * (outcome - base));
+          flat || outcome == base ? 1 : std::exp(-gamble_.aversion * (outcome - base));
       sum += tilted[i] = rows_.probabilities[i] * factor;
     }
     for (const Offset i : rows_.row(choice)) {
-      tilted[i] /= sum;
+      tilted[i] /= flat ? 1 : sum;
       if (tilted[i] < negligible * rows_.probabilities[i]) tilted[i] = 0;
     }
   }
 
-  // Rounded toward the near side.
+  // Rounded toward the near side. KL is summed as q log(q / p) - (q - p), whose terms, and so their
+  // errors, vanish where q is p.
   [[nodiscard]] double reward_of(Choice choice, std::span<const double> tilted) const {
     const Indices<Offset> row = rows_.row(choice);
-    if (row.size() == 1) return gamble_.rewards[row.first];
-    double reward = 0;
+    const double rounding = (6 * static_cast<double>(row.size()) + 16) * roundoff;
+    Mean reward;
+    double divergence = 0;
     double size = 0;
     for (const Offset i : row) {
-      if (tilted[i] == 0) continue;
-      const double surprise = std::log(tilted[i]) - std::log(rows_.probabilities[i]);
-      reward += tilted[i] * (gamble_.rewards[i] + surprise / gamble_.aversion);
-      size += tilted[i] * (std::abs(gamble_.rewards[i]) +
-                           (1 - std::log(tilted[i]) - std::log(rows_.probabilities[i])) /
-                               std::abs(gamble_.aversion));
+      const double p = rows_.probabilities[i];
+      const double q = tilted[i];
+      const double log_ratio = q == 0                   ? 0
+                               : q < 2 * p && p < 2 * q ? std::log1p((q - p) / p)
+                                                        : std::log(q) - std::log(p);
+      const double blur = q < 2 * p && p < 2 * q ? (q == p ? 0 : rounding)
+                          : q == 0               ? 0
+                                                 : -std::log(q) - std::log(p);
+      reward.add(q, gamble_.rewards[i]);
+      divergence += q * log_ratio - (q - p);
+      size += q * std::abs(gamble_.rewards[i] - gamble_.rewards[row.first]) +
+              (q * (std::abs(log_ratio) + blur) + std::abs(q - p)) / std::abs(gamble_.aversion);
     }
-    return reward + near_side_ * (6 * static_cast<double>(row.size()) + 16) * roundoff * size;
+    if (size == 0) return gamble_.rewards[row.first];
+    return reward.value() + divergence / gamble_.aversion +
+           near_side_ * rounding * (size + std::abs(reward.value()));
   }
 
   void tilt(bool first) {
@@ -140,11 +164,20 @@ class Tilting {
 
   // With `margin` taken from each step, the tilted values l should have T(l) >= l. For A < 0 it is
   // added, and T(u) <= u. Either proves a bound, since a run that never ends loses without limit.
-  void prove_far_side(double margin) {
+  //
+  // On a plateau that takes ages to leave, margins would pile up. With `spare_flat` its free moves
+  // get none, and the values are rounded so that they are equal there, which passes exactly.
+  void prove_far_side(double margin, bool spare_flat) {
     const double shift = -near_side_ * margin;
-    std::optional<Answer> far =
-        solve_tilted(tabulate(rewards_.size(), [&](std::size_t c) { return rewards_[c] + shift; }));
+    std::optional<Answer> far = solve_tilted(tabulate(rewards_.size(), [&](std::size_t c) {
+      return spare_flat && rewards_[c] == 0 && is_flat(static_cast<Choice>(c))
+                 ? 0
+                 : rewards_[c] + shift;
+    }));
     if (!far) return;
+    if (const double unit = std::exp2(std::logb(margin) - 6); spare_flat && unit > 0) {
+      for (double& value : far->value) value = std::round(value / unit) * unit;
+    }
     const double* values = far->value.data();
     const auto fails = [&](State state) {
       if (rows_.terminal(state) || values[state] == -near_side_ * infinity) return false;
@@ -158,6 +191,13 @@ class Tilting {
       return false;
     };
     if (parallel_max(rows_.state_count(), fails, 1 + state_grain(rows_) / 16) > 0) return;
+    const Buffer<double>& held = near_side_ > 0 ? answer_.lower : answer_.upper;
+    const auto widest = [&](const Buffer<double>& bounds) {
+      return parallel_max(rows_.state_count(), [&](State s) {
+        return bounds[s] == answer_.value[s] ? 0 : std::abs(bounds[s] - answer_.value[s]);
+      });
+    };
+    if (widest(held) < widest(far->value)) return;
     if (near_side_ > 0) answer_.policy = std::move(far->policy);
     parallel_for(rows_.state_count(), [&](State s) {
       (near_side_ > 0 ? answer_.lower : answer_.upper)[s] = values[s];

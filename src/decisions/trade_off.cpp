@@ -198,6 +198,8 @@ TradeOff::TradeOff(const Model& given, const Question& asked, const std::string&
                  std::move(part.successors),
                  std::move(part.probabilities),
                  {{"", Buffer<double>(gains.size(), 0.0)}}};
+  limits_chance = !failing.empty();
+  if (limits_chance) data.labels.push_back(label_of(limited_label, failing));
   data.start = task.start;
   data.state_names = model.data().state_names;
   data.grid = model.data().grid;

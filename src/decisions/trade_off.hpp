@@ -26,8 +26,10 @@ struct TradeOff {
   double gain_at_start = 0;  ///< The share of the start that is in the target already.
   double use_at_start = 0;
   double limit = 0;
-  double relative_error = 0;  ///< Of the gains and uses that are sums of probabilities.
-  std::string quantity;       ///< As the user wrote it.
+  double relative_error = 0;   ///< Of the gains and uses that are sums of probabilities.
+  bool limits_chance = false;  ///< Of reaching the states that `stopped` labels so.
+  static constexpr const char* limited_label = "the limited";
+  std::string quantity;  ///< As the user wrote it.
 
   /// The same policy for `model`.
   [[nodiscard]] Policy on_whole(const Policy& on_stopped) const;

@@ -5,37 +5,62 @@
 #include <bellmax/model.hpp>
 
 #include "generators/sinks.hpp"
+#include "model/share.hpp"
 #include "model/validate.hpp"
 #include "support/memory.hpp"
 #include "support/parallel.hpp"
+#include "support/ranks.hpp"
 
 namespace bellmax {
 
 /// Refuses a model of about this size if it could not be indexed or held.
 inline void check_size(double states, double choices, double transitions,
                        const std::string& source) {
-  require_memory(model_bytes(states, choices, transitions) + 8 * states, source + ": the model");
-  check_counts(states, choices, source);
+  require_memory((model_bytes(states, choices, transitions) + 8 * states) / ranks::count(),
+                 source + ": the model");
+  check_counts(states, choices / ranks::count(), source);
 }
 
-/// `data` with the CSR arrays and the reward of a family: one pass counts, one writes.
+/// Each rank counts the transitions of some of the states.
+template <class Family>
+Share deal_out(const Family& family) {
+  const Buffer<Offset> cuts = possible_cuts(family.states);
+  const auto piece = [&](int rank) { return (cuts.size() - 1) * rank / ranks::count(); };
+  const auto count = [&](std::size_t i) {
+    CountingSink sink;
+    i += piece(ranks::own());
+    for (Offset state = cuts[i]; state < cuts[i + 1]; ++state)
+      family.emit(static_cast<State>(state), sink);
+    return sink.transitions;
+  };
+  Buffer<Offset> before{0};
+  before.append(
+      ranks::concatenate(tabulate(piece(ranks::own() + 1) - piece(ranks::own()), count, 1)));
+  counts_to_offsets(before);
+  return deal(cuts, before).first;
+}
+
+/// `data` with the CSR arrays and the reward of a family: one pass counts, one writes. Under
+/// mpirun, with this rank's rows.
 template <class Family>
 ModelData build(const Family& family, const std::string& source, ModelData data = {}) {
-  const std::size_t grain = std::clamp<std::size_t>(family.states / 256, 1, 4096);
+  if (ranks::several()) data.share = deal_out(family);
+  const Indices<State> own = data.share ? data.share->own : Indices<State>{0, family.states};
+  const std::size_t grain = std::clamp<std::size_t>(own.size() / 256, 1, 4096);
   data.source = source;
-  data.state_offsets.resize(family.states + std::size_t{1});
+  data.state_offsets.resize(own.size() + std::size_t{1});
   Buffer<Offset> first_transition(data.state_offsets.size());
   const auto count = [&](State state) {
     CountingSink sink;
-    family.emit(state, sink);
+    family.emit(own.first + state, sink);
     data.state_offsets[state + 1] = sink.choices;
     first_transition[state + 1] = sink.transitions;
   };
-  parallel_for(family.states, count, grain);
+  parallel_for(own.size(), count, grain);
   counts_to_offsets(data.state_offsets);
   counts_to_offsets(first_transition);
-  check_size(0, static_cast<double>(data.state_offsets.back()),
-             static_cast<double>(first_transition.back()), source);
+  check_size(0, static_cast<double>(data.state_offsets.back() * ranks::count()),
+             static_cast<double>(first_transition.back() * ranks::count()), source);
 
   data.rewards.resize(1);
   Buffer<double>& rewards = data.rewards[0].per_choice;
@@ -48,9 +73,9 @@ ModelData build(const Family& family, const std::string& source, ModelData data 
     const Offset choice = data.state_offsets[state];
     WritingSink sink{data.choice_offsets.data() + choice + 1, rewards.data() + choice,
                      data.successors.data(), data.probabilities.data(), first_transition[state]};
-    family.emit(state, sink);
+    family.emit(own.first + state, sink);
   };
-  parallel_for(family.states, write, grain);
+  parallel_for(own.size(), write, grain);
   return data;
 }
 

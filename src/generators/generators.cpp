@@ -28,7 +28,7 @@ void check_rough_size(double states, double choices, double transitions, const S
   constexpr double most_on_a_gpu = 2e10;
   if (!unbuilt || transitions > most_on_a_gpu)
     check_size(states, choices, transitions, spec.text());
-  check_counts(states, choices, spec.text());
+  check_counts(states, choices / ranks::count(), spec.text());
 }
 
 ModelData with_rows(ModelData data) {

@@ -89,6 +89,14 @@ struct GridFamily {
   }
 };
 
+// Risk and simulation need to know that only the moves that do arrive are paid for it.
+Buffer<double> pay_on_arrival(const ModelData& data, const GridFamily& family) {
+  const Transitions rows = data.transitions();
+  return tabulate(rows.size(), [&](Offset i) {
+    return family.world.step + (family.kind(rows.successors[i]) == Cell::goal ? 1 : 0);
+  });
+}
+
 GridLayout lay_out(const GridWorld& world) {
   GridLayout layout{world.rows, world.columns, Buffer<State>(world.cells.size()), {}};
   for (std::uint32_t cell = 0; cell < world.cells.size(); ++cell) {
@@ -132,11 +140,13 @@ ModelData build_grid(const GridWorld& world, const std::string& source) {
   for (const Heading& heading : headings) data.action_names.push_back(heading.name);
   data.action_names.push_back("exit");
   data.action_of_choice.resize(data.state_offsets.back());
-  parallel_for(family.states, [&](State state) {
+  parallel_for(data.transitions().state_count(), [&](State state) {
     Offset choice = data.state_offsets[state];
-    family.actions(state,
+    family.actions(whole_number(data, state),
                    [&](std::uint32_t h, const auto&) { data.action_of_choice[choice++] = h; });
   });
+  if (std::ranges::find(world.cells, Cell::goal) != world.cells.end())
+    data.rewards[0].per_transition = pay_on_arrival(data, family);
   data.labels = label_exits(world, layout);
   data.grid = std::move(layout);
   return data;

@@ -5,6 +5,7 @@
 
 #include "graph/components.hpp"
 #include "graph/reachability.hpp"
+#include "graph/shared_components.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax {
@@ -78,7 +79,7 @@ class Refiner {
       for (const State state : piece) {
         mark_[state] = Mark::open;
         piece_[state] = no_state;
-        if (!has_choice(state)) continue;
+        if (!has_choice(graph_, alive_, state)) continue;
         pending.push_back(state);
         finder_.forget({&state, 1});
       }
@@ -88,11 +89,6 @@ class Refiner {
   void drop(State state, Choice choice) {
     alive_[choice] = false;
     if (touched_.empty() || touched_.back() != state) touched_.push_back(state);
-  }
-
-  [[nodiscard]] bool has_choice(State state) const {
-    const auto [first, last] = graph_.choices(state);
-    return std::find(alive_.begin() + first, alive_.begin() + last, true) != alive_.begin() + last;
   }
 
   // Failed searches may cost as much as the round itself; each success pays for a few more.
@@ -172,16 +168,10 @@ class Refiner {
 
 EndComponents end_components(Graph& graph, const Mask& usable) {
   if (!any(usable)) return {};
+  if (graph.halo != nullptr) return shared_end_components(graph, usable);
   // Where there is no end component, this leaves no choice at all.
   Mask staying = usable;
-  if (graph.is_reversed()) {
-    Mask leaving = tabulate(graph.state_count(), [&](State state) {
-      const auto [first, last] = graph.choices(state);
-      return std::find(usable.begin() + first, usable.begin() + last, true) ==
-             usable.begin() + last;
-    });
-    add_unavoidable(graph, leaving, staying);
-  }
+  if (graph.is_reversed()) keep_staying(graph, staying);
   return any(staying) ? Refiner(graph, staying).run() : EndComponents{};
 }
 

@@ -10,7 +10,9 @@ Mask complement(const Mask& mask) {
 }
 
 Mask Graph::terminal_states() const {
-  return tabulate(state_count(), [&](State state) { return terminal(state); });
+  Mask ends = tabulate(state_count(), [&](State state) { return terminal(state); });
+  share(*this, ends);
+  return ends;
 }
 
 Mask Graph::choices_of(const Mask& from) const {

@@ -5,6 +5,8 @@
 #include <bellmax/buffer.hpp>
 #include <bellmax/transitions.hpp>
 
+#include "model/halo.hpp"
+
 namespace bellmax {
 
 /// A set of states or of choices.
@@ -12,11 +14,12 @@ using Mask = Buffer<bool>;
 
 inline constexpr State no_state = ~State{0};
 
+/// These two look at all ranks.
 inline bool any(const Mask& mask) {
-  return std::find(mask.begin(), mask.end(), true) != mask.end();
+  return ranks::any(std::find(mask.begin(), mask.end(), true) != mask.end());
 }
 inline bool all(const Mask& mask) {
-  return std::find(mask.begin(), mask.end(), false) == mask.end();
+  return !ranks::any(std::find(mask.begin(), mask.end(), false) != mask.end());
 }
 Mask complement(const Mask& mask);
 
@@ -78,6 +81,26 @@ class Graph : public Transitions {
   const Offset first = model.rows(order[at + 4]).first;
   __builtin_prefetch(model.successors.data() + first);
   __builtin_prefetch(model.probabilities.data() + first);
+}
+
+inline bool has_choice(const Transitions& model, const Mask& choices, State state) {
+  const auto [first, last] = model.choices(state);
+  return std::find(choices.begin() + first, choices.begin() + last, true) != choices.begin() + last;
+}
+
+/// Shares `items`, and adds to `changed` the ghosts for which that is news. Returns whether any
+/// rank has had some.
+template <class T>
+bool hear_of_changes(const Transitions& model, Buffer<T>& items, Buffer<State>& changed) {
+  if (model.halo == nullptr) return false;
+  const State own = model.halo->own();
+  const Buffer<T> before(std::span<const T>(items).subspan(own));
+  const std::size_t known = changed.size();
+  share(model, items);
+  for (State i = 0; i < before.size(); ++i) {
+    if (items[own + i] != before[i]) changed.push_back(own + i);
+  }
+  return ranks::any(changed.size() > known);
 }
 
 /// Sorts different states, all below `count`; in linear time if they are a fair part of those.

@@ -17,6 +17,18 @@ Buffer<State> members_of(const Mask& set) {
   return members;
 }
 
+// A search that has run out waits for news from the other ranks, until they all have.
+bool has_next(const Graph& graph, Mask& set, Buffer<State>& queue, std::size_t next) {
+  while (next == queue.size()) {
+    if (!hear_of_changes(graph, set, queue)) return false;
+  }
+  return true;
+}
+
+std::uint64_t size_of(const Graph& graph, const Mask& set) {
+  return ranks::sum(std::count(set.begin(), set.begin() + own_states(graph).size(), true));
+}
+
 // `add_unavoidable`, where each of the `merged` components counts as one state that must be left.
 void add_unavoidable(Graph& graph, Mask& set, Mask& usable, const EndComponents& merged) {
   const auto leader = [&](State state) {
@@ -32,8 +44,9 @@ void add_unavoidable(Graph& graph, Mask& set, Mask& usable, const EndComponents&
   for (const State state : merged.groups.members) {
     if (leader(state) != state) ways_out[leader(state)] += ways_out[state];
   }
+  share(graph, set);
   Buffer<State> queue = members_of(set);
-  for (std::size_t i = 0; i < queue.size(); ++i) {
+  for (std::size_t i = 0; has_next(graph, set, queue, i); ++i) {
     graph.prefetch_entries(queue, i);
     for (const auto [choice, from] : graph.leading_to(queue[i])) {
       if (!std::exchange(usable[choice], false)) continue;
@@ -49,10 +62,11 @@ void add_unavoidable(Graph& graph, Mask& set, Mask& usable, const EndComponents&
 
 }  // namespace
 
-Buffer<State> add_possible(Graph& graph, Mask& set, std::span<const bool> usable,
-                           std::span<Action> policy) {
+void add_possible(Graph& graph, Mask& set, std::span<const bool> usable, std::span<Action> policy) {
+  share(graph, set);
   Buffer<State> queue = members_of(set);
-  for (std::size_t i = 0; i < queue.size() && queue.size() < set.size(); ++i) {
+  for (std::size_t i = 0; has_next(graph, set, queue, i); ++i) {
+    if (queue.size() == set.size() && graph.halo == nullptr) break;
     graph.prefetch_entries(queue, i);
     for (const auto [choice, from] : graph.leading_to(queue[i])) {
       if (set[from] || (!usable.empty() && !usable[choice])) continue;
@@ -61,11 +75,16 @@ Buffer<State> add_possible(Graph& graph, Mask& set, std::span<const bool> usable
       if (!policy.empty()) policy[from] = graph.action(from, choice);
     }
   }
-  return queue;
 }
 
 void add_unavoidable(Graph& graph, Mask& set, Mask& usable) {
   add_unavoidable(graph, set, usable, {});
+}
+
+void keep_staying(Graph& graph, Mask& usable) {
+  Mask leaving =
+      tabulate(graph.state_count(), [&](State state) { return !has_choice(graph, usable, state); });
+  add_unavoidable(graph, leaving, usable);
 }
 
 Mask surely_reaching(Graph& graph, const Mask& goal, Mask& usable, std::span<Action> policy,
@@ -77,16 +96,17 @@ Mask surely_reaching(Graph& graph, const Mask& goal, Mask& usable, std::span<Act
   // Each round loses the states that cannot reach the goal without risking those lost before.
   // A few rounds usually do. With the end components merged, one more always does.
   constexpr int plain_rounds = 3;
-  std::size_t hopeful = graph.state_count();
+  std::uint64_t hopeful = ranks::sum(own_states(graph).size());
   for (int round = 0;; ++round) {
     Mask reaching = goal;
-    const std::size_t count = add_possible(graph, reaching, usable, policy).size();
+    add_possible(graph, reaching, usable, policy);
     if (round == 0 && possible != nullptr) *possible = reaching;
-    if (count == hopeful) return reaching;
+    if (size_of(graph, reaching) == hopeful) return reaching;
     Mask lost = complement(reaching);
     add_unavoidable(graph, lost, usable,
-                    round == plain_rounds ? end_components(graph, usable) : EndComponents{});
-    hopeful = static_cast<std::size_t>(std::count(lost.begin(), lost.end(), false));
+                    round == plain_rounds && graph.halo == nullptr ? end_components(graph, usable)
+                                                                   : EndComponents{});
+    hopeful = size_of(graph, complement(lost));
   }
 }
 

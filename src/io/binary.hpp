@@ -51,4 +51,27 @@ Buffer<T> read_numbers(Input& input, std::uint64_t count) {
   return numbers;
 }
 
+/// Of an array of `count` items of `width` bytes, what `read(n)` gives for each selected range.
+template <class T, class Read>
+Buffer<T> read_selected(Input& input, std::uint64_t count, std::size_t width,
+                        const Selection& selection, const Read& read) {
+  input.expect(static_cast<double>(count) * static_cast<double>(width));
+  if (selection.ranges.empty()) return read(count);
+  Buffer<T> items;
+  Offset at = 0;
+  for (const auto [first, last] : selection.ranges) {
+    if (first < at || first > last || last > count)
+      fail("{}: there are {} items, too few for the model", input.place(), count);
+    input.skip((first - at) * width, selection.skipping);
+    if (items.empty()) {
+      items = read(last - first);
+    } else {
+      items.append(read(last - first));
+    }
+    at = last;
+  }
+  input.skip((count - at) * width, selection.skipping);
+  return items;
+}
+
 }  // namespace bellmax

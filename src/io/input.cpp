@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "support/memory.hpp"
+#include "support/ranks.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
@@ -55,6 +56,8 @@ bool Input::next_member() {
     const int status = archive_read_next_header(archive_.get(), &entry);
     block_ = {};
     offset_ = 0;
+    direct_.reset();
+    member_start_ = archive_filter_bytes(archive_.get(), 0);
     in_member_ = status != ARCHIVE_EOF;
     if (!in_member_) {
       // The library takes a tar that is cut between two members for a whole one.
@@ -91,11 +94,42 @@ void Input::expect(double bytes) {
   if (file_size_ && bytes > *file_size_ * (stored ? 1 : 1e6)) {
     fail("{}: the file is cut short: the counts call for {}", place(), format_bytes(bytes));
   }
-  require_memory(bytes / 2, place());
+  require_memory(bytes / 2 / ranks::count(), place());
   expected_ += bytes;
 }
 
+void Input::skip(std::uint64_t bytes, Skipping how) {
+  const bool zipped =
+      (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+  const bool stored =
+      !zipped || std::string_view(archive_format_name(archive_.get())).ends_with("(uncompressed)");
+  if (how == Skipping::seeking && bytes > block_.size() && stored && is_seekable() &&
+      member_left_) {
+    if (!direct_) direct_.emplace(path_, std::ios::binary);
+    offset_ += static_cast<std::int64_t>(bytes - std::exchange(block_, {}).size());
+    *member_left_ -= static_cast<double>(bytes);
+    direct_->seekg(member_start_ + offset_);
+    direct_block_.clear();
+    return;
+  }
+  while (bytes > 0) {
+    const std::size_t taken = take(bytes).size();
+    if (taken == 0) fail("{}: the file is cut short", place());
+    bytes -= taken;
+  }
+}
+
+// The blocks grow from each jump on, since many jumps are for a single item.
+std::span<const char> Input::fill_directly() {
+  const double wanted = std::clamp(4.0 * static_cast<double>(direct_block_.size()), 64.0, 1e6);
+  direct_block_.resize(static_cast<std::size_t>(std::clamp(member_left_.value(), 0.0, wanted)));
+  direct_->read(direct_block_.data(), static_cast<std::streamsize>(direct_block_.size()));
+  offset_ += direct_->gcount();
+  return block_ = {direct_block_.data(), static_cast<std::size_t>(direct_->gcount())};
+}
+
 std::span<const char> Input::fill() {
+  if (direct_) return block_.empty() ? fill_directly() : block_;
   while (block_.empty() && in_member_) {
     const void* data = nullptr;
     std::size_t size = 0;

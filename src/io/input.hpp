@@ -1,16 +1,36 @@
 #pragma once
 
 #include <cstdint>
+#include <fstream>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <bellmax/buffer.hpp>
+#include <bellmax/transitions.hpp>
 
 struct archive;
 
 namespace bellmax {
+
+enum class Skipping : bool {
+  checked,  ///< Read what is skipped, so that a checksum can be verified.
+  seeking   ///< Jump, if the member is stored as it is.
+};
+
+/// Which items of an array to read.
+struct Selection {
+  std::vector<Indices<Offset>> ranges;  ///< In rising order. None means all.
+  Skipping skipping = Skipping::seeking;
+
+  static Selection at(std::span<const Offset> positions) {
+    Selection selection;
+    for (const Offset position : positions) selection.ranges.push_back({position, position + 1});
+    return selection;
+  }
+};
 
 /// The members of a tar or zip archive, compressed or not. Any other file is one member.
 class Input {
@@ -35,6 +55,7 @@ class Input {
   std::span<const char> take(std::size_t most = ~std::size_t{0});
   /// Fails if the member ends first.
   void read(void* to, std::size_t bytes);
+  void skip(std::uint64_t bytes, Skipping how);
   /// Fails unless the member is at its end. Only then has its checksum been verified.
   void expect_end();
 
@@ -57,6 +78,7 @@ class Input {
 
  private:
   std::span<const char> fill();
+  std::span<const char> fill_directly();
   [[noreturn]] void fail_from_library() const;
 
   std::string path_;
@@ -65,7 +87,10 @@ class Input {
   std::string member_;
   std::optional<double> member_left_;
   std::span<const char> block_;
-  std::int64_t offset_ = 0;  // of the end of `block_` in the member
+  std::int64_t offset_ = 0;              // of the end of `block_` in the member
+  std::int64_t member_start_ = 0;        // in the file
+  std::optional<std::ifstream> direct_;  // the file itself, after a jump in this member
+  Buffer<char> direct_block_;
   bool in_member_ = false;
   double unpacked_ = 0;
   double expected_ = 0;

@@ -15,6 +15,8 @@
 #include "io/output.hpp"
 #include "io/path.hpp"
 #include "model/naming.hpp"
+#include "model/share.hpp"
+#include "support/ranks.hpp"
 
 // The table of model formats.
 namespace bellmax {
@@ -150,6 +152,15 @@ std::vector<std::string> files_of(const std::string& source, const LoadOptions& 
   return files;
 }
 
+void check_small_enough_for_ranks(const Source& source) {
+  constexpr std::uintmax_t largest = 16'000'000;
+  std::error_code no_file;
+  if (ranks::several() && std::filesystem::file_size(source.path, no_file) > largest) {
+    fail("{}: each rank would have to read all of this; convert it to .umb or .npz first",
+         source.path);
+  }
+}
+
 Model load(const std::string& source, const LoadOptions& options) {
   if (options.slip != 0 && split_path(source).extension != ".map") fail("--slip is for .map files");
   if (std::isnan(options.slip) || options.slip < 0 || options.slip > 1) {
@@ -157,7 +168,7 @@ Model load(const std::string& source, const LoadOptions& options) {
   }
   if (is_generated(source)) {
     if (!options.with.empty()) fail("{}: a generator takes no --with", source);
-    if (!options.for_gpu) return generate(source);
+    if (!options.for_gpu || ranks::several()) return generate(source);
     Model model = generate_unbuilt(source);
     const bool stays = !model.data().unbuilt || (model.counts().transitions >= least_for_gpu &&
                                                  cuda_status().problem.empty());
@@ -171,13 +182,21 @@ Model load(const std::string& source, const LoadOptions& options) {
   if (files.size() > 1 && !format.has_parts) {
     fail("{}: a {} file is whole, and needs no --with", source, format.extension);
   }
-  ModelData data = format.read({source, {files.begin() + 1, files.end()}, options});
+  const Source parts{source, {files.begin() + 1, files.end()}, options};
+  if (format.read != read_umb && format.read != read_numpy) check_small_enough_for_ranks(parts);
+  ModelData data = format.read(parts);
   data.source = source;
   Names other_names;
   for (const Label& label : data.labels) other_names.push_back(label.name);
   for (const Reward& reward : data.rewards) other_names.push_back(reward.name);
   for (const Names* names : {&data.state_names, &data.action_names, &other_names}) {
     check_utf8(*names, source);
+  }
+  if (ranks::several() && !data.share) {
+    const Model checked(data, options.normalize);
+    data.observations.reset();
+    data.partially_observable = checked.data().partially_observable;
+    keep_own_rows(data);
   }
   return Model(std::move(data), options.normalize);
 }
@@ -212,6 +231,9 @@ void check_output(const std::string& path, OutputKind kind, std::span<const std:
   for (const std::string& input : inputs) {
     if (same_file(path, input)) fail("{}: this is also an input, and would be overwritten", path);
   }
+  if (kind == OutputKind::checkpoint && !compression.empty())
+    fail("{}: a checkpoint is not compressed", path);
+  if (ranks::own() > 0) return;
   // Opening a pipe would end its reader.
   std::error_code ignored;
   if (!std::filesystem::is_fifo(path, ignored)) const PendingFile trial(path);

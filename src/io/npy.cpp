@@ -2,6 +2,7 @@
 
 #include "io/binary.hpp"
 #include "support/parallel.hpp"
+#include "support/ranks.hpp"
 
 namespace bellmax {
 namespace {
@@ -60,12 +61,15 @@ Header read_header(Input& input) {
 }
 
 template <class T, class Stored>
-bool read_as(Input& input, const Header& header, std::string_view code, Buffer<T>& items) {
+bool read_as(Input& input, const Header& header, std::string_view code, const Selection& selection,
+             Buffer<T>& items) {
   if (header.type.size() != 3 || header.type.substr(1) != code) return false;
-  input.expect(header.count * sizeof(Stored));
-  const auto count = static_cast<std::uint64_t>(header.count);
-  items = header.type[0] == '>' ? read_numbers<T, Stored, true>(input, count)
-                                : read_numbers<T, Stored>(input, count);
+  items = read_selected<T>(input, static_cast<std::uint64_t>(header.count), sizeof(Stored),
+                           selection, [&](std::uint64_t count) {
+                             return header.type[0] == '>'
+                                        ? read_numbers<T, Stored, true>(input, count)
+                                        : read_numbers<T, Stored>(input, count);
+                           });
   input.expect_end();
   return true;
 }
@@ -91,21 +95,23 @@ constexpr std::string_view type_code() {
 }  // namespace
 
 template <class T>
-Array<T> read_npy(Input& input) {
+Array<T> read_npy(Input& input, const Selection& selection) {
   const Header header = read_header(input);
   Buffer<T> items;
-  const bool known = read_as<T, double>(input, header, "f8", items) ||
-                     read_as<T, float>(input, header, "f4", items) ||
-                     read_as<T, std::int64_t>(input, header, "i8", items) ||
-                     read_as<T, std::int32_t>(input, header, "i4", items) ||
-                     read_as<T, std::int16_t>(input, header, "i2", items) ||
-                     read_as<T, std::int8_t>(input, header, "i1", items) ||
-                     read_as<T, std::uint64_t>(input, header, "u8", items) ||
-                     read_as<T, std::uint32_t>(input, header, "u4", items) ||
-                     read_as<T, std::uint16_t>(input, header, "u2", items) ||
-                     read_as<T, std::uint8_t>(input, header, "u1", items) ||
-                     read_as<T, std::uint8_t>(input, header, "b1", items);
+  const bool known = read_as<T, double>(input, header, "f8", selection, items) ||
+                     read_as<T, float>(input, header, "f4", selection, items) ||
+                     read_as<T, std::int64_t>(input, header, "i8", selection, items) ||
+                     read_as<T, std::int32_t>(input, header, "i4", selection, items) ||
+                     read_as<T, std::int16_t>(input, header, "i2", selection, items) ||
+                     read_as<T, std::int8_t>(input, header, "i1", selection, items) ||
+                     read_as<T, std::uint64_t>(input, header, "u8", selection, items) ||
+                     read_as<T, std::uint32_t>(input, header, "u4", selection, items) ||
+                     read_as<T, std::uint16_t>(input, header, "u2", selection, items) ||
+                     read_as<T, std::uint8_t>(input, header, "u1", selection, items) ||
+                     read_as<T, std::uint8_t>(input, header, "b1", selection, items);
   if (!known) fail("{}: arrays of type {} are not supported", input.place(), quote(header.type));
+  if (!selection.ranges.empty() && header.shape.size() > 1)
+    fail("{}: the array must have one axis", input.place());
   if (header.column_major && header.shape.size() > 1) items = to_row_major(items, header.shape);
   return {header.shape, std::move(items)};
 }
@@ -125,21 +131,24 @@ std::string read_npy_text(Input& input) {
 template <class T>
 void write_npy(Output& output, const std::string& name, std::span<const T> items, bool scalar) {
   constexpr std::size_t header_bytes = 128;
+  if (scalar && ranks::own() > 0) items = {};
+  const std::uint64_t count = ranks::sum(items.size());
   const std::string dictionary =
       fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", type_code<T>(),
-                  scalar ? "()" : fmt::format("({},)", items.size()));
+                  scalar ? "()" : fmt::format("({},)", count));
   std::string header(magic);
   header += {1, 0, header_bytes - 10, 0};
   header += fmt::format("{:{}}\n", dictionary, header_bytes - 11);
-  output.begin_member(name + ".npy", header_bytes + items.size_bytes());
-  output.write(header);
+  output.begin_member(name + ".npy", header_bytes + count * sizeof(T));
+  if (ranks::own() == 0) output.write(header);
   output.write_items(items);
+  output.take_turns();
 }
 
-template Array<double> read_npy(Input&);
-template Array<std::uint64_t> read_npy(Input&);
-template Array<std::uint32_t> read_npy(Input&);
-template Array<std::int32_t> read_npy(Input&);
+template Array<double> read_npy(Input&, const Selection&);
+template Array<std::uint64_t> read_npy(Input&, const Selection&);
+template Array<std::uint32_t> read_npy(Input&, const Selection&);
+template Array<std::int32_t> read_npy(Input&, const Selection&);
 template void write_npy(Output&, const std::string&, std::span<const bool>, bool);
 template void write_npy(Output&, const std::string&, std::span<const double>, bool);
 template void write_npy(Output&, const std::string&, std::span<const std::uint64_t>, bool);

@@ -11,13 +11,15 @@
 
 namespace bellmax {
 
-/// Reads the input's member as a .npy array of any numeric type, converting it to `T`.
+/// Reads the input's member as a .npy array of any numeric type, converting it to `T`. The shape is
+/// that of the whole, whatever is selected.
 template <class T>
-Array<T> read_npy(Input& input);
+Array<T> read_npy(Input& input, const Selection& selection = {});
 /// The same for a scalar string.
 std::string read_npy_text(Input& input);
 
-/// Writes a member `NAME.npy`: a vector, or with `scalar`, its one item.
+/// Writes a member `NAME.npy`: a vector of all ranks' items, or with `scalar`, the first rank's one
+/// item.
 template <class T>
 void write_npy(Output& output, const std::string& name, std::span<const T> items,
                bool scalar = false);

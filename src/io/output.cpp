@@ -20,6 +20,7 @@
 
 #include "io/path.hpp"
 #include "support/parallel.hpp"
+#include "support/ranks.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
@@ -42,7 +43,8 @@ void discard_unfinished_outputs() noexcept {
   }
 }
 
-PendingFile::PendingFile(std::string path) : path_(std::move(path)) {
+PendingFile::PendingFile(std::string path, Keeping keeping)
+    : path_(std::move(path)), keeping_(keeping) {
   struct stat status{};
   const bool exists = stat(path_.c_str(), &status) == 0;
   if (exists && S_ISDIR(status.st_mode)) fail_writing(EISDIR);
@@ -59,6 +61,10 @@ PendingFile::PendingFile(std::string path) : path_(std::move(path)) {
   static std::atomic<int> serial = 0;
   do {
     temporary_ = target.parent_path() / fmt::format(".bellmax-{}-{}.part", getpid(), serial++);
+    if (keeping == Keeping::durable) {
+      temporary_ = target.parent_path() / fmt::format(".{}.part", target.filename().string());
+      if (unlink(temporary_.c_str()) != 0 && errno != ENOENT) fail_writing(errno);
+    }
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) fail_writing(errno);
@@ -89,6 +95,8 @@ bool PendingFile::write(std::string_view bytes) {
 void PendingFile::abandon() { error_ = ECANCELED; }
 
 void PendingFile::close() {
+  if (keeping_ == Keeping::durable && !temporary_.empty() && fsync(descriptor_) != 0)
+    fail_writing(errno);
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_writing(errno);
 }
 
@@ -96,8 +104,10 @@ void PendingFile::publish() {
   if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) fail_writing(errno);
 }
 
-Output::Output(const std::string& path, Container container)
-    : file_(path), archive_(archive_write_new(), archive_write_free) {
+Output::Output(const std::string& path, Container container, Keeping keeping)
+    : archive_(archive_write_new(), archive_write_free) {
+  if (ranks::own() > 0) return;
+  file_.emplace(path, keeping);
   archive* writer = archive_.get();
   const std::string compression = split_path(path).compression;
   if (compression == ".gz") check(archive_write_add_filter_gzip(writer));
@@ -117,18 +127,21 @@ Output::Output(const std::string& path, Container container)
                ? static_cast<la_ssize_t>(size)
                : -1;
   };
-  check(archive_write_open(writer, &file_, nullptr, put, nullptr));
+  check(archive_write_open(writer, &*file_, nullptr, put, nullptr));
   if (container == Container::none) begin_member("data", 0);
 }
 
 // Freeing the writer makes it finish the archive, which must not go on once that is abandoned.
-Output::~Output() { file_.abandon(); }
+Output::~Output() {
+  if (file_) file_->abandon();
+}
 
 void Output::check(std::int64_t status) const {
-  if (status < 0) file_.fail_writing(file_.error() != 0 ? file_.error() : EIO);
+  if (status < 0) file_->fail_writing(file_->error() != 0 ? file_->error() : EIO);
 }
 
 void Output::begin_member(const std::string& name, std::uint64_t bytes) {
+  if (!file_) return;
   const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
                                                                        archive_entry_free);
   archive_entry_set_pathname(entry.get(), name.c_str());
@@ -142,20 +155,29 @@ void Output::write(std::string_view bytes) {
   constexpr std::size_t largest_piece = 1 << 24;
   for (std::size_t at = 0; at < bytes.size(); at += largest_piece) {
     const std::string_view piece = bytes.substr(at, largest_piece);
-    check(archive_write_data(archive_.get(), piece.data(), piece.size()));
+    if (file_) {
+      check(archive_write_data(archive_.get(), piece.data(), piece.size()));
+    } else {
+      ranks::send_to_first(piece);
+    }
   }
 }
 
+void Output::take_turns() {
+  if (!file_) return ranks::send_to_first({});
+  ranks::receive_streams([&](std::string_view bytes) { write(bytes); });
+}
+
 void Output::close() {
-  if (closed_) return;
+  if (closed_ || !file_) return;
   check(archive_write_close(archive_.get()));
   closed_ = true;
-  file_.close();
+  file_->close();
 }
 
 void Output::finish() {
   close();
-  file_.publish();
+  if (file_) file_->publish();
 }
 
 Text& Text::operator<<(double number) {
@@ -170,6 +192,11 @@ Text& Text::operator<<(std::uint64_t number) {
   return *this << std::string_view(digits.data(), end);
 }
 
+TextOutput::TextOutput(const std::string& path, std::string_view header)
+    : output_(path, Container::none) {
+  if (ranks::own() == 0) text_ << header;
+}
+
 void TextOutput::flush() {
   output_.write(text_.view());
   text_.clear();
@@ -182,7 +209,7 @@ Text& TextOutput::text() {
 
 void TextOutput::write_each(std::size_t count, std::size_t grain,
                             const std::function<void(Text&, std::size_t)>& format) {
-  if (count <= grain) {
+  if (count <= grain && !ranks::several()) {
     for (std::size_t i = 0; i < count; ++i) format(text(), i);
     return;
   }
@@ -205,6 +232,7 @@ void TextOutput::write_each(std::size_t count, std::size_t grain,
     });
     ready.swap(filling);
   }
+  output_.take_turns();
 }
 
 void TextOutput::close() {

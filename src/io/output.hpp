@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,10 +14,17 @@ struct archive;
 
 namespace bellmax {
 
+enum class Keeping : bool {
+  plain,
+  /// It reaches the disk before it takes its name, and a writer that is killed leaves one file
+  /// behind however often that happens.
+  durable
+};
+
 /// A file that is written under another name and takes its own only when it is whole.
 class PendingFile {
  public:
-  explicit PendingFile(std::string path);
+  explicit PendingFile(std::string path, Keeping keeping = Keeping::plain);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
@@ -33,16 +41,18 @@ class PendingFile {
   std::string path_;
   std::string target_;     // `path_` with its links followed
   std::string temporary_;  // empty for a pipe or device, which is written directly
+  Keeping keeping_;
   int descriptor_ = -1;
   int error_ = 0;
 };
 
 enum class Container : std::uint8_t { none, tar, zip };
 
-/// A pending file behind the archive library.
+/// A pending file behind the archive library. Under mpirun the first rank holds the file, and gets
+/// what the others write at `take_turns`.
 class Output {
  public:
-  Output(const std::string& path, Container container);
+  Output(const std::string& path, Container container, Keeping keeping = Keeping::plain);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
@@ -53,6 +63,7 @@ class Output {
   void write_items(std::span<const T> items) {
     write({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
   }
+  void take_turns();
   /// After this the data is safe, but the file has not yet appeared.
   void close();
   void finish();
@@ -60,7 +71,7 @@ class Output {
  private:
   void check(std::int64_t status) const;
 
-  PendingFile file_;
+  std::optional<PendingFile> file_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   bool closed_ = false;
 };
@@ -90,11 +101,12 @@ class Text {
 
 class TextOutput {
  public:
-  explicit TextOutput(const std::string& path) : output_(path, Container::none) {}
+  explicit TextOutput(const std::string& path, std::string_view header = {});
 
   /// For short pieces; it is written out as it fills.
   Text& text();
-  /// Formats `count` items on all threads, `grain` at a time, and writes them in order.
+  /// Formats `count` items on all threads, `grain` at a time, and writes them in order; under
+  /// mpirun, those of one rank after the other.
   void write_each(std::size_t count, std::size_t grain,
                   const std::function<void(Text&, std::size_t)>& format);
   void close();

@@ -167,14 +167,18 @@ std::variant<Policy, Schedule> load_policy(const Model& model, const std::string
 }
 
 Buffer<double> load_values(const Model& model, const std::string& path) {
-  if (is_numpy(path)) return read_array<double>(model, path, "value");
+  const Indices<State> own = model.own_states();
+  if (is_numpy(path))
+    return Buffer<double>(std::span<const double>(read_array<double>(model, path, "value"))
+                              .subspan(own.first, own.size()));
   static constexpr std::array columns{state_column, Column{"value", ""}};
-  Buffer<double> values(model.state_count(), 0.0);
+  Buffer<double> values(own.size(), 0.0);
   bool any_known = false;
   for (Table table(path, columns); table.next();) {
     const auto state = model.find_state(table.name(0));
     any_known = any_known || state;
-    if (state && !table.text(1).ends_with("inf")) values[*state] = table.number(1);
+    if (!state || *state - own.first >= own.size() || table.text(1).ends_with("inf")) continue;
+    values[*state - own.first] = table.number(1);
   }
   if (!any_known) fail("{}: none of its states is in the model", path);
   return values;

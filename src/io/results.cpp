@@ -27,12 +27,12 @@ void save_solution(const Model& model, const Solution& solution, const std::stri
     write_npy<Action>(output, "policy", solution.policy);
     return output.finish();
   }
-  TextOutput output(path);
-  output.text() << "state,value,lower,upper,action\n";
-  output.write_each(model.state_count(), rows_at_a_time, [&](Text& out, std::size_t s) {
-    write_state(out, model, static_cast<State>(s));
+  TextOutput output(path, "state,value,lower,upper,action\n");
+  const Indices<State> own = model.own_states();
+  output.write_each(own.size(), rows_at_a_time, [&](Text& out, std::size_t s) {
+    write_state(out, model, own.first + static_cast<State>(s));
     write_estimate(out, {solution.values[s], solution.lower[s], solution.upper[s]});
-    write_action(out, model, static_cast<State>(s), solution.policy[s]);
+    write_action(out, model, own.first + static_cast<State>(s), solution.policy[s]);
     out << '\n';
   });
   output.finish();
@@ -93,9 +93,8 @@ void save_action_values(const Model& model, std::span<const Estimate> values, Di
 }
 
 TableWriter::TableWriter(Model model, const std::string& path, std::string_view header)
-    : model_(std::move(model)), output_(std::make_unique<TextOutput>(path)) {
-  output_->text() << header << '\n';
-}
+    : model_(std::move(model)),
+      output_(std::make_unique<TextOutput>(path, std::string(header) + "\n")) {}
 
 TableWriter::~TableWriter() = default;
 
@@ -105,10 +104,12 @@ ScheduleWriter::ScheduleWriter(const Model& model, const std::string& path)
     : TableWriter(model, path, "step,state,action") {}
 
 void ScheduleWriter::add(std::int64_t step, std::span<const Action> policy) {
-  output().write_each(policy.size(), rows_at_a_time, [&](Text& out, std::size_t state) {
-    if (policy[state] == no_action) return;
-    write_state(out << static_cast<std::uint64_t>(step) << ',', model(), static_cast<State>(state));
-    write_action(out << ',', model(), static_cast<State>(state), policy[state]);
+  const Indices<State> own = model().own_states();
+  output().write_each(own.size(), rows_at_a_time, [&](Text& out, std::size_t i) {
+    if (policy[i] == no_action) return;
+    const State state = own.first + static_cast<State>(i);
+    write_state(out << static_cast<std::uint64_t>(step) << ',', model(), state);
+    write_action(out << ',', model(), state, policy[i]);
     out << '\n';
   });
 }

@@ -4,7 +4,9 @@
 
 #include "model/name_table.hpp"
 #include "model/naming.hpp"
+#include "model/share.hpp"
 #include "model/validate.hpp"
+#include "support/ranks.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
@@ -42,7 +44,8 @@ std::string source_prefix(const ModelData& data) {
 
 std::string place_of(const ModelData& data, State state, Choice choice) {
   return fmt::format("{}state {}, action {}", source_prefix(data),
-                     quote(name_of_state(data, state)), quote(name_or_index(data, state, choice)));
+                     quote(name_of_state(data, whole_number(data, state))),
+                     quote(name_or_index(data, state, choice)));
 }
 
 const Reward& find_reward(const ModelData& data, const std::string& wanted) {
@@ -72,6 +75,10 @@ struct Model::Lookup {
 Model::Model(ModelData data, bool normalize)
     : lookup_(std::make_shared<Lookup>()),
       longest_row_(data.unbuilt ? data.unbuilt->longest_row : validate(data, normalize)) {
+  if (data.share) {
+    longest_row_ = static_cast<Offset>(ranks::max(static_cast<double>(longest_row_)));
+    add_ghosts(data);
+  }
   data_ = std::make_shared<const ModelData>(std::move(data));
 }
 
@@ -100,6 +107,7 @@ std::string Model::action_name(State state, Action action) const {
   if (data_->unbuilt && !data_->action_names.empty())
     return std::string(data_->action_names[action]);
   if (data_->action_of_choice.empty()) return std::to_string(action);
+  state -= own_states().first;
   const Choice own = transitions().choice(state, action);
   std::string name = name_or_index(*data_, state, own);
   for (const Choice other : transitions().choices(state)) {
@@ -130,7 +138,7 @@ std::vector<std::string> Model::action_names(State state) const {
 std::optional<State> Model::find_state(std::string_view name) const {
   if (!data_->state_names.empty()) {
     std::call_once(lookup_->built, [&] {
-      for (const State state : transitions().states()) {
+      for (State state = 0; state < state_count(); ++state) {
         if (lookup_->states.intern(data_->state_names[state]) != state) {
           fail("{}two states are named {}", source_prefix(*data_), quote(state_name(state)));
         }

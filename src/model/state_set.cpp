@@ -96,14 +96,22 @@ class Selector {
   }
 
   bool add_named(std::string_view name, Buffer<bool>& set) const {
-    if (const auto label = labels_.find(name); label != labels_.end()) {
+    if (name.starts_with("#{") && name.ends_with('}')) {
+      for (std::string_view list = name.substr(2, name.size() - 3); !list.empty();) {
+        const auto state = parse_index(trim(take_until(list, ',')));
+        if (!state || *state >= set.size())
+          refuse(fmt::format("positions must be numbers below {}", set.size()));
+        set[*state] = true;
+      }
+    } else if (const auto label = labels_.find(name); label != labels_.end()) {
       for (const State state : label->second->states) set[state] = true;
     } else if (const auto state = model_.find_state(name)) {
       set[*state] = true;
     } else if (name == "init") {
       for (const StartState& start : model_.data().start) set[start.state] = true;
     } else if (name == "deadlock") {
-      for (const State s : model_.transitions().states()) set[s] = model_.transitions().terminal(s);
+      const Indices<State> own = model_.own_states();
+      for (const State s : own) set[s] = model_.transitions().terminal(s - own.first);
     } else {
       return false;
     }

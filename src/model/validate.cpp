@@ -10,6 +10,10 @@
 namespace bellmax {
 namespace {
 
+State all_states(const ModelData& data) {
+  return data.share ? data.share->bounds.back() : data.transitions().state_count();
+}
+
 void check_length(const ModelData& data, std::string_view what, std::size_t length,
                   std::size_t expected) {
   if (length != expected) {
@@ -20,7 +24,7 @@ void check_length(const ModelData& data, std::string_view what, std::size_t leng
 void check_annotations(const ModelData& data) {
   const Transitions model = data.transitions();
   if (!data.state_names.empty()) {
-    check_length(data, "state names", data.state_names.size(), model.state_count());
+    check_length(data, "state names", data.state_names.size(), all_states(data));
   }
   if (!data.action_of_choice.empty()) {
     check_length(data, "action numbers", data.action_of_choice.size(), model.choice_count());
@@ -39,9 +43,9 @@ void check_annotations(const ModelData& data) {
     }
   }
   const auto check_state = [&](State state, std::string_view what) {
-    if (state >= model.state_count()) {
+    if (state >= all_states(data)) {
       fail("{}{} names state {}, but there are only {} states", source_prefix(data), what, state,
-           model.state_count());
+           all_states(data));
     }
   };
   for (const Label& label : data.labels) {
@@ -124,9 +128,9 @@ RowSurvey check_row(const ModelData& data, const Transitions& model, State state
     highest = std::max(highest, model.successors[i]);
   }
   const auto place = [&] { return place_of(data, state, choice); };
-  if (highest >= model.state_count()) {
+  if (highest >= all_states(data)) {
     fail("{}: successor {} is out of range: there are {} states", place(),
-         static_cast<std::int32_t>(highest), model.state_count());
+         static_cast<std::int32_t>(highest), all_states(data));
   }
   if (least < 0) fail("{}: the probability {} is negative", place(), least);
   if (!std::isfinite(sum)) fail("{}: a probability is not a finite number", place());
@@ -238,7 +242,8 @@ void check_discount(double discount, std::string_view prefix) {
 
 void check_structure(const ModelData& data) {
   const std::string prefix = source_prefix(data);
-  if (data.state_offsets.size() < 2) fail("{}the model has no states", prefix);
+  if (data.state_offsets.empty() || all_states(data) == 0)
+    fail("{}the model has no states", prefix);
   check_offsets(data.choice_offsets, data.successors.size(), prefix + "the choice offsets");
   check_offsets(data.state_offsets, data.choice_offsets.size() - 1, prefix + "the state offsets");
   check_counts(static_cast<double>(data.state_offsets.size() - 1),

@@ -25,15 +25,16 @@ class Induction {
       : equation_(equation), run_(run), backend_(run.make_backend(equation)) {}
 
   // Takes all the steps, unless the run is stopped or the rest can be bounded within `tolerance`.
-  void run(std::span<const double> rewards, std::span<const double> last_values, std::int64_t steps,
-           const Tolerance& tolerance, const StepSink& sink) {
+  void run(std::span<const double> rewards, const Snapshot& start, std::int64_t steps,
+           const Tolerance& tolerance, const StepSink& sink, const SaveValues& save) {
     backend_->set_rewards(rewards);
-    backend_->set_values(last_values);
-    left_ = steps;
-    error_ = 0;
+    backend_->set_values(start.values);
+    left_ = steps - start.steps;
+    error_ = start.error;
     Buffer<Action> policy(sink ? equation_.transitions.state_count() : 0);
     for (std::int64_t batch = 1; left_ > 0;) {
-      const double work_per_step = take_steps(std::min(batch, left_));
+      const double work_per_step =
+          take_steps(std::min(batch, save && left_ > 1 ? left_ - 1 : left_));
       run_.note_remaining(work_per_step * static_cast<double>(left_));
       if (sink) {
         backend_->get_policy(policy);
@@ -42,9 +43,16 @@ class Induction {
         constexpr double longest_batch = 3e7;
         batch = 1 + std::min((steps - left_) / 4,
                              static_cast<std::int64_t>(longest_batch / work_per_step));
-        if (steps - left_ >= least_steps && can_skip_rest(tolerance)) return;
       }
-      if (run_.stopped()) return;
+      const bool skips = !sink && steps - left_ >= least_steps && can_skip_rest(tolerance);
+      // A run that resumes must take a step to have a policy.
+      if (save && left_ > 0 && (skips || left_ == 1 || run_.snapshot_due())) {
+        Buffer<double> values(equation_.transitions.state_count());
+        backend_->get_values(values);
+        save({values, steps - left_, error_});
+        run_.note_snapshot();
+      }
+      if (skips || run_.stopped()) return;
     }
   }
 
@@ -98,7 +106,7 @@ class Induction {
 
 bool has_both_signs(std::span<const double> rewards) {
   const auto reaches = [&](double sign) {
-    return parallel_max(rewards.size(), [&](std::size_t i) { return sign * rewards[i]; }) > 0;
+    return global_max(rewards.size(), [&](std::size_t i) { return sign * rewards[i]; }) > 0;
   };
   return reaches(1) && reaches(-1);
 }
@@ -114,7 +122,7 @@ void bound_each_state(const Problem& problem, std::int64_t steps, Induction& ind
     const auto magnitudes = tabulate(problem.rewards.size(),
                                      [&](std::size_t c) { return std::abs(problem.rewards[c]); });
     if (largest_finite(magnitudes) * static_cast<double>(steps) > 1e300) return;
-    induction.run(magnitudes, {}, steps, {}, {});
+    induction.run(magnitudes, {}, steps, {}, {}, {});
     if (!induction.complete()) return;
     induction.backend().get_values(sizes);
   }
@@ -131,7 +139,11 @@ Answer induce(const Problem& problem, std::span<const double> last_values, std::
   const Transitions& model = problem.model();
   Answer answer(model);
   Induction induction(problem.equation, run);
-  induction.run(problem.rewards, last_values, steps, problem.tolerance, sink);
+  const std::optional<Snapshot>& resume = run.options().resume;
+  const Snapshot start = resume && resume->steps > 0
+                             ? Snapshot{problem.resumed, resume->steps, resume->error}
+                             : Snapshot{last_values};
+  induction.run(problem.rewards, start, steps, problem.tolerance, sink, problem.save);
   induction.backend().get_values(answer.value);
   if (steps > 0) induction.backend().get_policy(answer.policy);
   const Margins margins = induction.margins();
@@ -168,6 +180,7 @@ Answer solve_reach_within(const Problem& problem, const Destination& destination
   const Buffer<double> no_rewards(part.origin.size(), 0.0);
   Problem stopped = problem;
   stopped.equation.transitions = part.transitions();
+  stopped.equation.transitions.halo = whole.halo;
   stopped.rewards = no_rewards;
   const auto completed = [&](std::span<const Action> policy) {
     return tabulate(whole.state_count(),

@@ -3,16 +3,17 @@
 #include "graph/reachability.hpp"
 #include "objectives/gain.hpp"
 #include "support/parallel.hpp"
+#include "support/text.hpp"
 
 namespace bellmax {
 namespace {
 
-bool may_repeat_a_gain(const Problem& problem) {
-  const Transitions& model = problem.model();
-  return parallel_max(model.choice_count(), [&](Choice choice) {
+bool may_repeat_a_gain(const Problem& problem, const Graph& graph) {
+  const Mask ends = graph.terminal_states();
+  return global_max(graph.choice_count(), [&](Choice choice) {
            return problem.rewards[choice] > 0 &&
-                  std::ranges::none_of(model.successors_of(choice),
-                                       [&](State next) { return model.terminal(next); });
+                  std::ranges::none_of(graph.successors_of(choice),
+                                       [&](State next) { return ends[next]; });
          }) > 0;
 }
 
@@ -55,9 +56,18 @@ EndComponents free_loops(const Problem& problem, Graph& graph, const Mask& usabl
 std::optional<Loops> find_loops(const Problem& problem, Graph& graph, Run& run) {
   Loops loops;
   loops.winning = loops.level = Mask(graph.state_count(), false);
-  if (!may_repeat_a_gain(problem)) return loops;
+  if (!may_repeat_a_gain(problem, graph)) return loops;
   const EndComponents components = end_components(graph, Mask(graph.choice_count(), true));
-  if (components.size() == 0) return loops;
+  if (graph.halo != nullptr) {
+    for (State component = 0; component < components.size(); ++component) {
+      if (!has_gain(problem, components, component)) continue;
+      fail(
+          "{} lies on a cycle that can go on for ever and holds a gain; weighing such a cycle "
+          "cannot run on several ranks",
+          problem.place(components.groups[component][0]));
+    }
+  }
+  if (components.size() == 0 || graph.halo != nullptr) return loops;
   loops.policy = first_actions(graph);
   loops.potential = Buffer<double>(graph.state_count(), 0.0);
   find_lossless(problem, graph, components, loops);

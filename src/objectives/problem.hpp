@@ -6,7 +6,7 @@
 
 #include "graph/graph.hpp"
 #include "solvers/answer.hpp"
-#include "solvers/run.hpp"
+#include "solvers/snapshots.hpp"
 
 // Each objective reduces its question to maximising equations, and maps their answers back.
 namespace bellmax {
@@ -17,6 +17,8 @@ struct Problem {
   std::span<const double> guess;    ///< Finite, or empty.
   Tolerance tolerance;
   std::function<std::string(State)> place;  ///< "FILE: state 'a'", to open a message.
+  SaveValues save;
+  std::span<const double> resumed;  ///< The values of `SolveOptions::resume`, in this form.
 
   [[nodiscard]] const Transitions& model() const { return equation.transitions; }
 };
@@ -28,6 +30,8 @@ struct Destination {
   double sign;        ///< -1 where the user minimises.
 };
 
+/// `solve_fixed_point` for the problem as it is.
+Answer solve_as_it_is(const Problem& problem, Run& run);
 Answer solve_total(const Problem& problem, Run& run);
 /// The value is `sign` times the probability.
 Answer solve_reach(const Problem& problem, const Destination& destination, Run& run);

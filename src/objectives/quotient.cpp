@@ -1,7 +1,6 @@
 #include "objectives/quotient.hpp"
 
 #include "graph/reachability.hpp"
-#include "solvers/fixed_point.hpp"
 
 namespace bellmax {
 
@@ -14,8 +13,8 @@ void Quotient::number_states() {
   const auto leader = [&](State state) {
     return merged().of(state) == no_state ? state : merged().groups[merged().of(state)].front();
   };
-  index_.resize(graph_.state_count());
-  for (const State state : graph_.states()) {
+  index_ = tabulate(graph_.state_count(), [](State) { return State{0}; });
+  for (const State state : own_states(graph_)) {
     if (!reduction_.open[state] || leader(state) != state) continue;
     index_[state] = static_cast<State>(leaders_.size());
     leaders_.push_back(state);
@@ -36,38 +35,52 @@ void Quotient::choices_of(State state, const Take& take) const {
     if (state == leaders_.size()) take(Extract::added);
     return;
   }
+  for (std::size_t i = 0; crossings_ && i < crossings_->links_from(state); ++i)
+    take(Extract::added);
   for (const State member : members(state)) {
     for (const Choice choice : graph_.choices(member)) {
       const bool usable = reduction_.usable.empty() || reduction_.usable[choice];
       if (usable && !merged().holds(choice)) take(choice);
     }
   }
-  if (reduction_.may_stay && merged().of(leaders_[state]) != no_state) take(Extract::added);
+  const bool is_head = merged().of(leaders_[state]) != no_state && index_[leaders_[state]] == state;
+  if (reduction_.may_stay && is_head) take(Extract::added);
 }
 
 Quotient::Quotient(const Problem& whole, Graph& graph, Reduction reduction)
     : graph_(graph), reduction_(std::move(reduction)), problem_(whole) {
+  share(graph, reduction_.open);
+  if (!reduction_.winning.empty()) share(graph, reduction_.winning);
   number_states();
   const auto open = static_cast<State>(leaders_.size());
+  if (graph.halo != nullptr)
+    crossings_.emplace(graph, reduction_.open, reduction_.usable, merged(), open + 2, index_);
   model_ = extract(
       graph, open + 2, [&](State state, const auto& take) { choices_of(state, take); },
       [&](State state) { return index_[state]; });
+  if (crossings_) crossings_->complete(model_);
   rewards_ = whole.rewards.empty() ? Buffer<double>(model_.origin.size(), 0.0)
                                    : model_.select(whole.rewards);
   rewards_.back() = reduction_.prize;
   if (!whole.guess.empty()) {
-    guess_ = tabulate(open + 2, [&](State s) { return s < open ? whole.guess[leaders_[s]] : 0; });
+    guess_ = tabulate(model_.transitions().state_count(),
+                      [&](State s) { return s < open ? whole.guess[leaders_[s]] : 0; });
   }
   problem_.equation.transitions = model_.transitions();
+  problem_.equation.transitions.halo = crossings_ ? &crossings_->halo() : nullptr;
   problem_.equation.may_loop = reduction_.may_loop;
   problem_.rewards = rewards_;
   problem_.guess = guess_;
   problem_.place = [this, &whole](State state) { return whole.place(leaders_[state]); };
+  if (!whole.save) return;
+  problem_.save = [this, &whole](const Snapshot& snapshot) {
+    Buffer<double> values(graph_.state_count(), 0.0);
+    lift_values(Buffer<double>::borrow(snapshot.values), values);
+    whole.save({values});
+  };
 }
 
-Answer Quotient::solve(Run& run) const {
-  return solve_fixed_point(problem_.equation, rewards_, problem_.tolerance, problem_.guess, run);
-}
+Answer Quotient::solve(Run& run) const { return solve_as_it_is(problem_, run); }
 
 void Quotient::set_stay_rewards(std::span<const double> rewards) {
   parallel_for(leaders_.size(), [&](std::size_t state) {
@@ -76,14 +89,13 @@ void Quotient::set_stay_rewards(std::span<const double> rewards) {
   });
 }
 
-void Quotient::lift_policy(State state, Action action, std::span<const Action> staying,
+void Quotient::lift_policy(State state, Choice chosen, std::span<const Action> staying,
                            std::span<Action> policy, Mask& exits) const {
-  const Choice chosen = model_.origin[model_.transitions().choice(state, action)];
   for (const State member : members(state)) {
     const auto [first, last] = graph_.choices(member);
     if (chosen >= first && chosen < last) {
       policy[member] = graph_.action(member, chosen);
-      exits[member] = members(state).size() > 1;
+      exits[member] = members(state).size() > 1 || (crossings_ && merged().of(member) != no_state);
     } else if (chosen == Extract::added) {
       const bool* inside = merged().inside.data() + first;
       const auto first_inside = std::find(inside, inside + (last - first), true) - inside;
@@ -92,16 +104,30 @@ void Quotient::lift_policy(State state, Action action, std::span<const Action> s
   }
 }
 
-void Quotient::lift(const Answer& part, Answer& whole, std::span<const Action> staying) const {
+void Quotient::lift_values(const Buffer<double>& part, std::span<double> whole) const {
+  Buffer<double> shared = Buffer<double>::borrow(part);
+  if (crossings_) shared.own();
+  share(problem_.model(), shared);
   parallel_for(graph_.state_count(), [&](State state) {
-    if (!reduction_.open[state]) return;
-    whole.value[state] = part.value[index_[state]];
-    whole.lower[state] = part.lower[index_[state]];
-    whole.upper[state] = part.upper[index_[state]];
+    if (reduction_.open[state]) whole[state] = shared[index_[state]];
   });
+}
+
+void Quotient::lift(const Answer& part, Answer& whole, std::span<const Action> staying) const {
+  lift_values(part.value, whole.value);
+  lift_values(part.lower, whole.lower);
+  lift_values(part.upper, whole.upper);
   Mask exits(graph_.state_count(), false);
+  const Buffer<Address> ways =
+      crossings_ ? crossings_->ways_out(model_, part.policy) : Buffer<Address>();
   parallel_for(static_cast<State>(leaders_.size()), [&](State state) {
-    lift_policy(state, part.policy[state], staying, whole.policy, exits);
+    const Address own = address_of(ranks::own(), state);
+    const Address way = crossings_ ? ways[index_[leaders_[state]]] : own;
+    if (way != own && way != Crossings::stays) return;
+    const Choice chosen =
+        way == own ? model_.origin[model_.transitions().choice(state, part.policy[state])]
+                   : Extract::added;
+    lift_policy(state, chosen, staying, whole.policy, exits);
   });
   if (any(exits)) add_possible(graph_, exits, merged().inside, whole.policy);
   whole.at_precision_limit = whole.at_precision_limit || part.at_precision_limit;

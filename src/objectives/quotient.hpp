@@ -2,6 +2,7 @@
 
 #include "graph/end_components.hpp"
 #include "graph/extract.hpp"
+#include "objectives/crossings.hpp"
 #include "objectives/problem.hpp"
 
 namespace bellmax {
@@ -41,9 +42,10 @@ class Quotient {
 
  private:
   void number_states();
+  void lift_values(const Buffer<double>& part, std::span<double> whole) const;
   template <class Take>
   void choices_of(State state, const Take& take) const;
-  void lift_policy(State state, Action action, std::span<const Action> staying,
+  void lift_policy(State state, Choice chosen, std::span<const Action> staying,
                    std::span<Action> policy, Mask& exits) const;
   [[nodiscard]] std::span<const State> members(State state) const;
 
@@ -51,6 +53,7 @@ class Quotient {
   Reduction reduction_;
   Buffer<State> index_;    // from the whole's states to these
   Buffer<State> leaders_;  // the first member of each open state; a winning and a last state follow
+  std::optional<Crossings> crossings_;
   Extract model_;
   Buffer<double> rewards_;
   Buffer<double> guess_;

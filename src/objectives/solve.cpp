@@ -6,6 +6,7 @@
 #include "backend/plan/survey.hpp"
 #include "generators/recipe.hpp"
 #include "model/naming.hpp"
+#include "model/share.hpp"
 #include "objectives/problem.hpp"
 #include "objectives/task.hpp"
 #include "solvers/fixed_point.hpp"
@@ -19,8 +20,7 @@ Answer dispatch(const Task& task, const Problem& problem, Run& run) {
   const Destination destination{task.target, task.avoid, task.sign()};
   switch (task.objective) {
     case Objective::discounted:
-      return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, problem.guess,
-                               run);
+      return solve_as_it_is(problem, run);
     case Objective::total:
       return solve_total(problem, run);
     case Objective::reach:
@@ -36,20 +36,25 @@ Answer dispatch(const Task& task, const Problem& problem, Run& run) {
                            : solve_horizon(problem, task.horizon, run);
 }
 
+struct AtStart {
+  double probability;
+  Estimate worth;
+};
+
 // Rounded toward `side` times infinity; with side 0, to nearest.
-double mean_at_start(std::span<const StartState> start, std::span<const double> values,
-                     double side) {
+double mean_at_start(std::span<const AtStart> start, double Estimate::* part, double side) {
   Mean mean;
   double infinite = 0;
   double lowest = infinity;
   double highest = -infinity;
-  for (const auto& [state, probability] : start) {
-    lowest = smaller(lowest, values[state]);
-    highest = larger(highest, values[state]);
-    if (std::isinf(values[state])) {
-      infinite += values[state];
+  for (const auto& [probability, worth] : start) {
+    const double value = worth.*part;
+    lowest = smaller(lowest, value);
+    highest = larger(highest, value);
+    if (std::isinf(value)) {
+      infinite += value;
     } else {
-      mean.add(probability, values[state]);
+      mean.add(probability, value);
     }
   }
   if (infinite != 0 || lowest == highest) return infinite != 0 ? infinite : lowest;
@@ -60,13 +65,21 @@ double mean_at_start(std::span<const StartState> start, std::span<const double> 
 }
 
 Estimate estimate_at_start(const Task& task, const Answer& answer) {
-  const double value = mean_at_start(task.start, answer.value, 0);
+  const Indices<State> own = task.model.own_states();
+  Buffer<AtStart> start;
+  for (const auto& [state, probability] : task.start) {
+    const State s = state - own.first;
+    if (s < own.size())
+      start.push_back({probability, {answer.value[s], answer.lower[s], answer.upper[s]}});
+  }
+  start = ranks::concatenate(std::move(start));
+  const double value = mean_at_start(start, &Estimate::value, 0);
   if (std::isnan(value)) {
     fail("{}the start distribution mixes states worth inf and -inf; pick one with --initial",
          source_prefix(task.model.data()));
   }
-  const double lower = mean_at_start(task.start, answer.lower, -1);
-  const double upper = mean_at_start(task.start, answer.upper, 1);
+  const double lower = mean_at_start(start, &Estimate::lower, -1);
+  const double upper = mean_at_start(start, &Estimate::upper, 1);
   return {value, std::isnan(lower) ? -infinity : smaller(lower, value),
           std::isnan(upper) ? infinity : larger(upper, value)};
 }
@@ -75,18 +88,26 @@ Estimate estimate_at_start(const Task& task, const Answer& answer) {
 void bound_by_sign(const Task& task, const Problem& problem, Answer& answer) {
   if (task.has_target() || problem.equation.unbuilt != nullptr) return;
   const auto gives = [&](double sign) {
-    return std::ranges::any_of(problem.rewards, [&](double reward) { return sign * reward > 0; });
+    return ranks::any(
+        std::ranges::any_of(problem.rewards, [&](double reward) { return sign * reward > 0; }));
   };
   answer.clamp(gives(-1) ? -infinity : 0, gives(1) ? infinity : 0);
 }
 
-Buffer<double> as_guess(std::span<const double> values, double sign) {
-  return tabulate(values.size(), [&](std::size_t state) {
-    return std::abs(values[state]) < 1e290 ? sign * values[state] : 0;
+// The first `count` of the values, or 0 past their end or `limit`, times `sign`.
+Buffer<double> signed_values(std::span<const double> values, std::size_t count, double sign,
+                             double limit = infinity) {
+  return tabulate(count, [&](std::size_t state) {
+    return state < values.size() && std::abs(values[state]) < limit ? sign * values[state] : 0;
   });
 }
 
 }  // namespace
+
+Answer solve_as_it_is(const Problem& problem, Run& run) {
+  return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, problem.guess,
+                           problem.save, run);
+}
 
 Conclusion conclude(const Task& task, Answer answer, const Tolerance& tolerance, const Run& run) {
   if (task.sign() < 0) answer.negate();
@@ -118,7 +139,18 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
       task.sign() > 0
           ? Buffer<double>::borrow(subject.rewards)
           : tabulate(subject.rewards.size(), [&](std::size_t c) { return -subject.rewards[c]; });
-  Buffer<double> guess = as_guess(options.warm_start, task.sign());
+  const State states = subject.unbuilt != nullptr ? subject.unbuilt->counts.states
+                                                  : subject.transitions.state_count();
+  const State own = task.model.own_states().size();
+  const auto as_guess = [&](std::span<const double> values) {
+    return signed_values(values, states, task.sign(), 1e290);
+  };
+  const Buffer<double> resumed = options.resume
+                                     ? signed_values(options.resume->values, states, task.sign())
+                                     : Buffer<double>();
+  Buffer<double> guess;
+  if (options.resume || ranks::any(!options.warm_start.empty()))
+    guess = as_guess(options.resume ? options.resume->values : options.warm_start);
   Problem problem{{.transitions = subject.transitions,
                    .discount = task.discount,
                    .longest_row = subject.longest_row,
@@ -129,9 +161,16 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
                   guess,
                   tolerance,
                   [&](State state) {
-                    return fmt::format("{}state {}", source_prefix(task.model.data()),
-                                       quote(task.model.state_name(state)));
+                    return fmt::format(
+                        "{}state {}", source_prefix(task.model.data()),
+                        quote(task.model.state_name(whole_number(task.model.data(), state))));
                   }};
+  problem.resumed = resumed;
+  if (options.on_snapshot) {
+    problem.save = [&](const Snapshot& now) {
+      options.on_snapshot({signed_values(now.values, own, task.sign()), now.steps, now.error});
+    };
+  }
 
   // Where values cancel, in a mean over start states or over end components, their parts need
   // a finer tolerance than the whole.
@@ -153,10 +192,15 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
     if (last_try || excess <= 1 || excess >= best_excess / 2) break;
     best_excess = excess;
     problem.tolerance.limit *= larger(0.25 / excess, 1e-9);
-    guess = as_guess(best.values, task.sign());
+    guess = as_guess(best.values);
     problem.guess = guess;
   }
   if (best.status != Status::converged) best.status = run.stop_reason().value_or(best.status);
+  for (Buffer<double>* items : {&best.values, &best.lower, &best.upper}) items->resize(own);
+  best.policy.resize(own);
+  if (options.on_snapshot && !run.stop_reason() && task.objective != Objective::horizon) {
+    options.on_snapshot({signed_values(best.values, own, 1)});
+  }
   run.describe(best);
   return best;
 }

@@ -43,6 +43,14 @@ double choose_discount(const Model& model, const Question& question, Objective o
   return discount;
 }
 
+void keep_own_states(const Model& model, Mask& set) {
+  if (!model.data().share) return;
+  const Indices<State> own = model.own_states();
+  set = tabulate(model.transitions().state_count(),
+                 [&](State s) { return s < own.size() && set[own.first + s]; });
+  share(model.transitions(), set);
+}
+
 void check_target(const Question& question, Objective objective) {
   const bool needs_one = objective == Objective::reach || objective == Objective::reach_reward ||
                          question.objective == Objective::reach;
@@ -85,6 +93,7 @@ Task::Task(const Model& asked_of, const Question& question) : model(asked_of) {
     avoid = question.avoid.empty() ? Mask(target.size(), false)
                                    : select_states(model, question.avoid, "--avoid");
     parallel_for(avoid.size(), [&](std::size_t s) { avoid[s] = avoid[s] && !target[s]; });
+    for (Mask* set : {&target, &avoid}) keep_own_states(model, *set);
   }
   if (!is_probability()) reward = &find_reward(data, question.reward);
   start = start_of(model, question.initial);
@@ -104,10 +113,21 @@ void check_options(const SolveOptions& options, const Task& task) {
   if (std::isnan(options.time_limit) || options.time_limit < 0) {
     fail("the time limit must be 0 or more seconds, not {}", options.time_limit);
   }
-  if (!options.warm_start.empty() && options.warm_start.size() != task.model.state_count()) {
+  if (!options.warm_start.empty() && options.warm_start.size() != task.model.own_states().size()) {
     fail("the warm start has {} values for {} states", options.warm_start.size(),
          task.model.state_count());
   }
+  if (options.resume && (options.resume->values.size() != task.model.own_states().size() ||
+                         options.resume->steps < 0 ||
+                         options.resume->steps >= std::max<std::int64_t>(task.horizon, 1))) {
+    fail("the snapshot to resume from is for another model or horizon");
+  }
+  if (std::isnan(options.snapshot_every) || options.snapshot_every < 0)
+    fail("--checkpoint-every must be 0 or more seconds, not {}", options.snapshot_every);
+  if (options.on_step && (options.on_snapshot || options.resume))
+    fail("--checkpoint does not go with --schedule, whose steps it does not keep");
+  if (task.objective == Objective::average && task.model.data().share)
+    fail("--objective average cannot run on several ranks");
   if (options.on_step && task.objective != Objective::horizon) fail("--schedule needs --horizon");
 }
 

@@ -1,7 +1,6 @@
 #include "graph/reachability.hpp"
 #include "objectives/loops.hpp"
 #include "objectives/quotient.hpp"
-#include "solvers/fixed_point.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
@@ -46,8 +45,7 @@ Answer solve_without_free_loops(const Problem& problem, Graph& graph, Run& run) 
   refuse_undefined(problem, graph, *loops, infinite);
   if (!can_win && all(safe)) {
     answer = {};
-    return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, problem.guess,
-                             run);
+    return solve_as_it_is(problem, run);
   }
 
   Mask finite(graph.state_count());
@@ -71,7 +69,7 @@ Answer solve_without_free_loops(const Problem& problem, Graph& graph, Run& run) 
 Answer solve_total(const Problem& problem, Run& run) {
   Graph graph(problem.model());
   EndComponents free = free_loops(problem, graph, {});
-  if (free.size() == 0) return solve_without_free_loops(problem, graph, run);
+  if (free.none_anywhere()) return solve_without_free_loops(problem, graph, run);
   Quotient quotient(
       problem, graph,
       {.open = complement(graph.terminal_states()), .merged = std::move(free), .may_stay = true});

@@ -48,8 +48,9 @@ class PomdpRun {
  private:
   static double checked_tolerance(const Task& task, const SolveOptions& options) {
     check_options(options, task);
-    if (options.algorithm != Algorithm::automatic || !options.warm_start.empty()) {
-      fail("a POMDP takes neither --algorithm nor --warm-start");
+    if (options.algorithm != Algorithm::automatic || !options.warm_start.empty() ||
+        options.on_snapshot) {
+      fail("a POMDP takes no --algorithm, --warm-start or --checkpoint");
     }
     return options.tolerance.value_or(1e-3);
   }

@@ -13,8 +13,9 @@ class Reference final : public Backend {
       : model_(equation.transitions),
         discount_(equation.discount),
         step_(equation.step),
-        values_(model_.state_count()),
-        next_(model_.state_count()),
+        border_(equation.border),
+        values_(equation.vector_size()),
+        next_(equation.vector_size()),
         policy_(model_.state_count(), no_action) {}
 
   void set_rewards(std::span<const double> rewards) override { rewards_ = rewards; }
@@ -22,13 +23,20 @@ class Reference final : public Backend {
     std::ranges::fill(values_, 0.0);
     std::ranges::copy(values, values_.begin());
   }
-  void get_values(std::span<double> values) override { std::ranges::copy(values_, values.begin()); }
+  void get_values(std::span<double> values) override {
+    std::copy_n(values_.begin(), values.size(), values.begin());
+  }
   void get_policy(std::span<Action> policy) override { std::ranges::copy(policy_, policy.begin()); }
 
   Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) override {
     Sweeps done{.unsettled = range.first};
     do {
+      if (border_ != nullptr) {
+        border_->send_from(values_.data());
+        std::ranges::copy(border_->receive(), values_.begin() + model_.state_count());
+      }
       done.last = sweep_once(kind, goal.tolerance.floor);
+      if (border_ != nullptr) done.last = border_->agree(done.last);
       done.work += 2.0 * static_cast<double>(model_.size()) + 4.0 * model_.state_count();
     } while (++done.count < limit && !goal.ends(done.last));
     return done;
@@ -103,6 +111,7 @@ class Reference final : public Backend {
   Transitions model_;
   double discount_;
   double step_;
+  Border* border_;
   std::span<const double> rewards_;
   std::vector<double> values_;
   std::vector<double> next_;

@@ -44,7 +44,7 @@ void Answer::negate() {
 }
 
 double largest_finite(std::span<const double> values) {
-  return parallel_max(values.size(), [&](std::size_t i) {
+  return global_max(values.size(), [&](std::size_t i) {
     return std::isfinite(values[i]) ? std::abs(values[i]) : 0;
   });
 }
@@ -56,6 +56,7 @@ Accuracy accuracy_of(const Answer& answer, const Tolerance& tolerance) {
         seen.add(error_of(answer.value[s], answer.lower[s], answer.upper[s]),
                  tolerance.limit * tolerance.scale(answer.value[s], largest));
       });
+  accuracy = ranks::merged(accuracy);
   accuracy.largest_value = largest;
   return accuracy;
 }

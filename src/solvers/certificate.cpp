@@ -2,6 +2,7 @@
 
 #include "model/validate.hpp"
 #include "support/parallel.hpp"
+#include "support/ranks.hpp"
 
 namespace bellmax {
 namespace {
@@ -94,7 +95,8 @@ Bracket bracket(const Equation& equation, const RoughRewards& rewards,
     }
     sides.below.demand(best_drop, -best_gain);
   };
-  const auto sides = parallel_reduce<Sides>(model.state_count(), check, state_grain(model));
+  const auto sides =
+      ranks::merged(parallel_reduce<Sides>(model.state_count(), check, state_grain(model)));
   return {sides.below.best(), sides.above.best()};
 }
 

@@ -1,5 +1,6 @@
 #include "solvers/fixed_point.hpp"
 
+#include "model/halo.hpp"
 #include "solvers/certificate.hpp"
 #include "solvers/refinement.hpp"
 #include "solvers/strategy.hpp"
@@ -25,8 +26,8 @@ void bound_uniformly(const Margins& margins, Answer& answer) {
 
 // Rounding follows the size of the values, and a common offset does not matter to the bound.
 void centre(Buffer<double>& values) {
-  const auto seen = parallel_reduce<Change>(
-      values.size(), [&](Change& change, std::size_t s) { change.add(values[s], values[s], 1); });
+  const auto seen = ranks::merged(parallel_reduce<Change>(
+      values.size(), [&](Change& change, std::size_t s) { change.add(values[s], values[s], 1); }));
   check_overflow(seen.largest_value());
   const double middle = seen.lowest / 2 + seen.highest / 2;
   parallel_for(values.size(), [&](std::size_t state) { values[state] -= middle; });
@@ -34,15 +35,15 @@ void centre(Buffer<double>& values) {
 
 // One bound for all states, from the span of the last change. Returns whether it will do.
 bool solve_uniformly(const Equation& equation, std::span<const double> rewards,
-                     const Tolerance& tolerance, std::span<const double> guess, Strategy& strategy,
-                     Answer& answer) {
+                     const Tolerance& tolerance, std::span<const double> guess,
+                     const SaveValues& save, Strategy& strategy, Run& run, Answer& answer) {
   const Goal goal{tolerance.with_limit(0.98 * tolerance.limit), equation.row_error(), true,
                   equation.discount / (1 - equation.discount)};
   Sweeper& sweeper = *strategy.sweeper;
   answer.value.resize(equation.counts().states);
   answer.policy.resize(answer.value.size());
   strategy.race.start(rewards, guess);
-  const Verdict verdict = strategy.race.advance(goal, infinity).verdict;
+  const Verdict verdict = advance_saving(strategy.race, goal, equation.counts().states, save, run);
   if (strategy.race.leader() != &sweeper || verdict == Verdict::stalled) {
     strategy.race.read(answer.value);
     centre(answer.value);
@@ -60,11 +61,12 @@ bool solve_uniformly(const Equation& equation, std::span<const double> rewards,
 // Near a discount of 1, rounding in large values can keep that bound too wide. The correction to
 // them is small, so its own bound is finer. Replaces `answer` only if that will do.
 bool correct_uniformly(const Equation& equation, std::span<const double> rewards,
-                       const Tolerance& tolerance, Strategy& strategy, Answer& answer) {
+                       const Tolerance& tolerance, Strategy& strategy, Run& run, Answer& answer) {
   const Transitions& model = equation.transitions;
-  const Buffer<double>& base = answer.value;
+  Buffer<double> base = answer.value;
+  share(model, base);
   const double largest = largest_finite(base);
-  const double widest = parallel_max(base.size(), [&](std::size_t s) {
+  const double widest = global_max(base.size(), [&](std::size_t s) {
     return model.terminal(static_cast<State>(s)) ? 0 : 1 / tolerance.scale(base[s], largest);
   });
   const double allowed = tolerance.limit / widest;
@@ -75,11 +77,12 @@ bool correct_uniformly(const Equation& equation, std::span<const double> rewards
     shaped.values[c] = add_up(shaped.values[c], shaped.errors[c]);
   });
   Answer sum;
-  if (!solve_uniformly(equation, shaped.values, {allowed / 2, 1, true}, {}, strategy, sum)) {
+  if (!solve_uniformly(equation, shaped.values, {allowed / 2, 1, true}, {}, {}, strategy, run,
+                       sum)) {
     return false;
   }
   // The policy was paid too much: twice each error, and the rounding up.
-  const double excess = parallel_max(model.state_count(), [&](State s) {
+  const double excess = global_max(model.state_count(), [&](State s) {
     if (model.terminal(s)) return 0.0;
     const Choice c = model.choice(s, sum.policy[s]);
     return 2 * shaped.errors[c] + 4 * roundoff * std::abs(shaped.values[c]);
@@ -99,23 +102,24 @@ bool correct_uniformly(const Equation& equation, std::span<const double> rewards
 }  // namespace
 
 Answer solve_fixed_point(const Equation& equation, std::span<const double> rewards,
-                         const Tolerance& tolerance, std::span<const double> guess, Run& run) {
+                         const Tolerance& tolerance, std::span<const double> guess,
+                         const SaveValues& save, Run& run) {
   Strategy strategy(equation, run);
   Answer answer;
   if (equation.discount == 1) {
     answer = Answer(equation.transitions);
-  } else if (solve_uniformly(equation, rewards, tolerance, guess, strategy, answer) ||
+  } else if (solve_uniformly(equation, rewards, tolerance, guess, save, strategy, run, answer) ||
              run.stopped()) {
     return answer;
   } else if (equation.unbuilt != nullptr) {
     answer.at_precision_limit = true;  // the finer proofs need the rows
     return answer;
-  } else if (correct_uniformly(equation, rewards, tolerance, strategy, answer)) {
+  } else if (correct_uniformly(equation, rewards, tolerance, strategy, run, answer)) {
     return answer;
   } else {
     guess = answer.value;
   }
-  refine(equation, rewards, tolerance, guess, strategy.race, run, answer);
+  refine(equation, rewards, tolerance, guess, save, strategy.race, run, answer);
   return answer;
 }
 

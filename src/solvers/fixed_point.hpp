@@ -4,6 +4,7 @@
 
 #include "solvers/answer.hpp"
 #include "solvers/run.hpp"
+#include "solvers/snapshots.hpp"
 
 namespace bellmax {
 
@@ -11,6 +12,7 @@ namespace bellmax {
 /// that ends, and every policy that does not must lose without limit.
 /// `guess` is empty or finite.
 Answer solve_fixed_point(const Equation& equation, std::span<const double> rewards,
-                         const Tolerance& tolerance, std::span<const double> guess, Run& run);
+                         const Tolerance& tolerance, std::span<const double> guess,
+                         const SaveValues& save, Run& run);
 
 }  // namespace bellmax

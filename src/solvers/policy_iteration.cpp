@@ -76,7 +76,7 @@ class PolicyIteration final : public PolicySweeper {
   }
 
   Elimination elimination_;
-  bool elimination_fits_ = true;
+  bool elimination_fits_ = equation().transitions.halo == nullptr;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/halo.hpp"
 #include "model/validate.hpp"
 #include "solvers/certificate.hpp"
 #include "solvers/sweeper.hpp"
@@ -29,7 +30,7 @@ class Refinement {
         policy_(model_.state_count()),
         has_lower_(equation.discount < 1) {}
 
-  void solve(std::span<const double> guess) {
+  void solve(std::span<const double> guess, const SaveValues& save) {
     constexpr int most_bases = 20;
     constexpr int patience = 3;
     values_ = tabulate(guess.size(), [&](std::size_t state) {
@@ -37,7 +38,13 @@ class Refinement {
     });
     const double started = run_.work();
     for (int bases = 0, idle = 0;;) {
-      const bool stalled = approach(rewards_.values, goal_, infinity, values_) == Verdict::stalled;
+      method_.start(rewards_.values, values_);
+      // A correction to the base is too small to be worth saving.
+      const bool stalled =
+          advance_saving(method_, goal_, model_.state_count(), base_.empty() ? save : SaveValues(),
+                         run_) == Verdict::stalled;
+      values_.resize(model_.state_count());
+      method_.read(values_);
       publish_values();
       if (run_.stop_reason()) run_.grant_grace(smaller((run_.work() - started) / 8, 1e9));
       if (bases == 0 && !searched_) guess_weights();
@@ -63,17 +70,9 @@ class Refinement {
   static constexpr double first_margin = 1e-3;
 
   [[nodiscard]] double pass_work() const {
-    return 1e3 + (3.0 * static_cast<double>(model_.size()) + 10.0 * model_.choice_count()) /
-                     thread_count();
-  }
-
-  Verdict approach(std::span<const double> rewards, const Goal& goal, double until,
-                   Buffer<double>& values) {
-    method_.start(rewards, values);
-    const Verdict verdict = method_.advance(goal, until).verdict;
-    values.resize(model_.state_count());
-    method_.read(values);
-    return verdict;
+    return ranks::max(1e3 +
+                      (3.0 * static_cast<double>(model_.size()) + 10.0 * model_.choice_count()) /
+                          thread_count());
   }
 
   [[nodiscard]] double base(State state) const { return base_.empty() ? 0 : base_[state]; }
@@ -83,7 +82,7 @@ class Refinement {
       answer_.value[state] =
           std::clamp(base(state) + values_[state], answer_.lower[state], answer_.upper[state]);
     });
-    const double largest = parallel_max(model_.state_count(), [&](State state) {
+    const double largest = global_max(model_.state_count(), [&](State state) {
       return std::isfinite(values_[state]) ? std::abs(answer_.value[state]) : infinity;
     });
     check_overflow(largest);
@@ -100,6 +99,7 @@ class Refinement {
 
   // Returns whether both sides are proven.
   bool prove() {
+    bellmax::share(model_, weights_);
     const Bracket found = bracket(equation_, rewards_, values_, weights_, policy_);
     run_.spend(Algorithm::automatic, 2 * pass_work());
     const auto bound = [&](State s, double multiple, double side) {
@@ -108,8 +108,9 @@ class Refinement {
     };
     // A lower bound goes with its policy, so two of them cannot be mixed.
     const auto widest = [&](const auto& lower) {
-      return parallel_max(model_.state_count(),
-                          [&](State s) { return (answer_.value[s] - lower(s)) / share(s); });
+      return global_max(model_.state_count(), [&](State s) {
+        return model_.terminal(s) ? 0 : (answer_.value[s] - lower(s)) / share(s);
+      });
     };
     const bool take_lower =
         found.below < infinity &&
@@ -132,17 +133,18 @@ class Refinement {
   // Where every step costs, or every step pays, the values themselves tell how far the end is.
   void guess_weights() {
     const auto all_steps_have = [&](double sign) {
-      return parallel_max(model_.choice_count(), [&](Choice choice) {
+      return global_max(model_.choice_count(), [&](Choice choice) {
                const auto ends = [&](State next) { return model_.terminal(next); };
                return sign * given_rewards_[choice] <= 0 &&
                       std::ranges::none_of(model_.successors_of(choice), ends);
              }) == 0;
     };
-    const double first = given_rewards_.empty() ? 0 : given_rewards_[given_rewards_.size() / 2];
+    const double first =
+        ranks::gather(given_rewards_.empty() ? 0 : given_rewards_[given_rewards_.size() / 2])[0];
     if (first == 0 || !all_steps_have(first)) return;
     const double sign = first > 0 ? 1 : -1;
     const double offset =
-        2 * parallel_max(model_.state_count(), [&](State s) { return -sign * values_[s]; });
+        2 * global_max(model_.state_count(), [&](State s) { return -sign * values_[s]; });
     weights_ = tabulate(model_.state_count(), [&](State s) {
       return model_.terminal(s) ? 0 : offset + sign * values_[s];
     });
@@ -166,7 +168,7 @@ class Refinement {
       }
       return model_.terminal(state) ? 0 : larger(highest, -surest) / share(state);
     };
-    const double multiple = 4 * parallel_max(model_.state_count(), survey, state_grain(model_));
+    const double multiple = 4 * global_max(model_.state_count(), survey, state_grain(model_));
     parallel_for(model_.state_count(), [&](State state) {
       for (const Choice choice : model_.choices(state)) {
         const double penalty = rewards[choice] == 0 ? 0 : rewards[choice] / multiple;
@@ -184,15 +186,18 @@ class Refinement {
     if (!std::exchange(searched_, true)) weights_ = Buffer<double>(model_.state_count(), 0.0);
     for (;;) {
       const Goal goal{{weight_limit_, floor, false}, equation_.row_error()};
-      const Verdict verdict = approach(weight_rewards_, goal, until, weights_);
+      method_.start(weight_rewards_, weights_);
+      const Verdict verdict = method_.advance(goal, until).verdict;
+      method_.read(weights_);
       parallel_for(model_.state_count(), [&](State s) {
         weights_[s] = weights_[s] < 1e200 ? larger(0, weights_[s]) : 0;
       });
       const bool can_improve = verdict == Verdict::reached && weight_limit_ > roundoff;
       if (prove() || !can_improve || run_.work() >= until) return;
       // A state's change must stay below its share, however many shares its weight holds.
-      const double steps =
-          parallel_max(model_.state_count(), [&](State s) { return weights_[s] / share(s); });
+      const double steps = global_max(model_.state_count(), [&](State s) {
+        return model_.terminal(s) ? 0 : weights_[s] / share(s);
+      });
       weight_limit_ = larger(smaller(weight_limit_ / 4, 0.25 / larger(steps, 1)), roundoff);
     }
   }
@@ -233,8 +238,9 @@ class Refinement {
 }  // namespace
 
 void refine(const Equation& equation, std::span<const double> rewards, const Tolerance& tolerance,
-            std::span<const double> guess, Method& method, Run& run, Answer& answer) {
-  Refinement(equation, rewards, tolerance, method, run, answer).solve(guess);
+            std::span<const double> guess, const SaveValues& save, Method& method, Run& run,
+            Answer& answer) {
+  Refinement(equation, rewards, tolerance, method, run, answer).solve(guess, save);
 }
 
 }  // namespace bellmax

@@ -7,6 +7,7 @@
 #include "backend/plan/survey.hpp"
 #include "reference/reference.hpp"
 #include "support/memory.hpp"
+#include "support/ranks.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
@@ -47,6 +48,12 @@ std::optional<CudaPlan> Run::plan_for_gpu(const Equation& equation) {
 }
 
 std::unique_ptr<Backend> Run::make_backend(const Equation& equation) {
+  if (equation.transitions.halo == nullptr) return make_local_backend(equation);
+  return make_distributed_backend(equation, std::bind_front(&Run::make_local_backend, this),
+                                  traffic_);
+}
+
+std::unique_ptr<Backend> Run::make_local_backend(const Equation& equation) {
   if (options_.device == Device::reference) return make_reference_backend(equation);
   if (const std::optional<CudaPlan> plan = plan_for_gpu(equation)) {
     const Stopwatch clock;
@@ -66,6 +73,7 @@ std::unique_ptr<Backend> Run::make_backend(const Equation& equation) {
 }
 
 void Run::spend(Algorithm algorithm, double work, std::int64_t iterations, double transitions) {
+  work = ranks::max(work);  // so that all ranks decide alike
   work_ += work;
   work_by_algorithm_[static_cast<std::size_t>(algorithm)] += work;
   iterations_ += iterations;
@@ -78,8 +86,11 @@ void Run::poll() {
   constexpr double seconds_between_reports = 0.2;
   next_poll_ = work_ + work_between_polls;
   const double seconds = clock_.seconds();
-  if (!stop_ && options_.interrupt != nullptr && *options_.interrupt) stop_ = Status::interrupted;
-  if (!stop_ && seconds >= options_.time_limit) stop_ = Status::time_limit;
+  if (!stop_ && ranks::any(options_.interrupt != nullptr && *options_.interrupt))
+    stop_ = Status::interrupted;
+  if (!stop_ && ranks::any(seconds >= options_.time_limit)) stop_ = Status::time_limit;
+  snapshot_due_ =
+      options_.on_snapshot && ranks::any(seconds >= last_snapshot_ + options_.snapshot_every);
   if (!reports_ || !options_.on_progress || seconds < next_report_ + seconds_between_reports)
     return;
   next_report_ = seconds;
@@ -93,6 +104,11 @@ void Run::note_bound(double error_bound) {
   if (error_bound < (history_.empty() ? infinity : 0.9 * history_.back().error_bound)) {
     history_.push_back({clock_.seconds() - building_seconds_, error_bound});
   }
+}
+
+void Run::note_snapshot() {
+  last_snapshot_ = clock_.seconds();
+  snapshot_due_ = false;
 }
 
 void Run::grant_grace(double work) {
@@ -131,6 +147,9 @@ void Run::describe(Solution& solution) const {
   solution.seconds = clock_.seconds() - building_seconds_;
   solution.history = history_;
   solution.history.push_back({solution.seconds, solution.error_bound});
+  solution.ranks = ranks::count();
+  solution.exchanged_bytes = static_cast<double>(ranks::sum(traffic_.bytes)) /
+                             larger(1, static_cast<double>(traffic_.sweeps));
   solution.building_seconds = building_seconds_;
   if (options_.device == Device::automatic && !used_cuda_) {
     solution.why_cpu = why_cpu_.empty() ? "too little work for a GPU" : why_cpu_;

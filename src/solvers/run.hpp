@@ -7,6 +7,7 @@
 #include <bellmax/solve.hpp>
 
 #include "backend/backend.hpp"
+#include "backend/distributed/distributed.hpp"
 #include "backend/plan/cuda_plan.hpp"
 #include "support/stopwatch.hpp"
 
@@ -36,6 +37,10 @@ class Run {
   /// Lets a stopped run go on briefly, once, to prove what it has.
   void grant_grace(double work);
 
+  /// Whether it is time for a snapshot. The interval starts anew once that has been taken.
+  [[nodiscard]] bool snapshot_due() const { return snapshot_due_ || stopped(); }
+  void note_snapshot();
+
   /// A run for work on another thread. It stops when this one would, and reports no progress.
   [[nodiscard]] Run branch() const;
   /// Books the work of a branch, which took `share` of the machine.
@@ -45,6 +50,7 @@ class Run {
   void describe(Solution& solution) const;
 
  private:
+  std::unique_ptr<Backend> make_local_backend(const Equation& equation);
   std::optional<CudaPlan> plan_for_gpu(const Equation& equation);
   void poll();
 
@@ -62,6 +68,9 @@ class Run {
   std::array<double, 5> work_by_algorithm_{};
   double building_seconds_ = 0;
   std::vector<Milestone> history_;
+  double last_snapshot_ = 0;
+  bool snapshot_due_ = false;
+  Traffic traffic_;
   std::string why_cpu_;
   bool used_cuda_;
   bool reports_ = true;

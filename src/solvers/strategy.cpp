@@ -1,5 +1,6 @@
 #include "solvers/strategy.hpp"
 
+#include "model/halo.hpp"
 #include "solvers/by_component.hpp"
 #include "solvers/direct.hpp"
 #include "solvers/ordering.hpp"
@@ -24,7 +25,7 @@ std::unique_ptr<Sweeper> make_sweeper(const Equation& equation, Run& run) {
 }
 
 bool has_goal(const Transitions& model) {
-  return parallel_max(model.state_count(), [&](State state) {
+  return global_max(own_states(model).size(), [&](State state) {
            const auto [first, last] = model.rows(state);
            return std::ranges::all_of(model.successors.subspan(first, last - first),
                                       [&](State next) { return next == state; });
@@ -36,9 +37,15 @@ std::vector<Race::Entry> entries(const Equation& equation, Run& run,
   if (run.options().algorithm != Algorithm::automatic || equation.unbuilt != nullptr) {
     return {{sweeper, infinity, false}};
   }
-  const auto size = static_cast<double>(equation.transitions.size());
-  const double states = equation.transitions.state_count();
+  const double size = ranks::max(static_cast<double>(equation.transitions.size()));
+  const double states = ranks::max(equation.transitions.state_count());
   const Race::Entry sweeps{sweeper, 4 * size + 10 * states, false};
+  // Only sweeps spread over ranks.
+  if (equation.transitions.halo != nullptr) {
+    const Race::Entry in_place{make_gauss_seidel(equation, run), 30 * size + 1e5, false};
+    if (equation.discount == 1) return {in_place, sweeps};
+    return has_goal(equation.transitions) ? std::vector{sweeps, in_place} : std::vector{sweeps};
+  }
   const bool banded = is_banded(equation.transitions);
   const Race::Entry direct{make_direct(equation, banded, run),
                            banded ? 5 * size : 10 * size + 200 * states, true};

@@ -1,9 +1,11 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,8 +19,25 @@ class Bellmax:
     examples = ROOT / "examples"
     shared = ROOT.parent / "shared"
 
-    def __init__(self, folder):
+    def __init__(self, folder, launcher=()):
         self.folder = folder
+        self.launcher = launcher
+
+    def on_ranks(self, count, program=PROGRAM):
+        """The same, under mpirun. Open MPI listens on every interface, so it gets only loopback."""
+        if not (shutil.which("mpirun") and (PROGRAM.parent / "libbellmax_mpi.so").exists()):
+            pytest.skip("built without MPI")
+        alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+        mpirun = ["mpirun", "--quiet", "--allow-run-as-root", "--oversubscribe"]
+        several = Bellmax(self.folder, [*alone, *mpirun, "--mca", "pml", "ob1", "-n", count])
+        several.program = program
+        return several
+
+    def line(self, *arguments):
+        return [*map(str, [*self.launcher, self.program, *arguments])]
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(self.line(*arguments), cwd=self.folder, **options)
 
     def write(self, name, content):
         path = self.folder / name
@@ -26,7 +45,7 @@ class Bellmax:
         return name
 
     def run(self, *arguments, code=0, **options):
-        line = [PROGRAM, *map(str, arguments)]
+        line = self.line(*arguments)
         run = subprocess.run(
             line, cwd=self.folder, capture_output=True, text=True, timeout=100, **options
         )
@@ -46,6 +65,22 @@ class Bellmax:
     def values(self, *arguments):
         self.run("solve", *arguments, "--tolerance", 1e-10, "--output", "values.csv")
         return {row["state"]: float(row["value"]) for row in self.rows("values.csv")}
+
+    def arrays(self, *arguments):
+        self.run(*arguments, "--output", "arrays.npz")
+        return dict(np.load(self.folder / "arrays.npz"))
+
+    def agrees(self, found, *question):
+        """`found` holds the values of a plain solve, and its policy earns what it promises."""
+        plain = Bellmax(self.folder)
+        exact = plain.arrays("solve", *question, "--tolerance", 1e-9)
+        assert np.all(found["lower"] <= exact["upper"])
+        assert np.all(exact["lower"] <= found["upper"])
+        if "--horizon" not in question:
+            np.savez(self.folder / "found.npz", **found)
+            earned = plain.arrays("evaluate", *question, "--policy", "found.npz")
+            assert np.all(found["lower"] <= earned["upper"])
+            assert np.all(earned["lower"] <= found["upper"])
 
     def refuses(self, *arguments, saying, code=2, **options):
         before = set(self.folder.iterdir())

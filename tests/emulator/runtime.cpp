@@ -118,6 +118,8 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return cudaSuccess;
 }
 
+cudaError_t cudaSetDevice(int number) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
+
 cudaError_t cudaGetDevice(int* number) {
   *number = 0;
   return cudaSuccess;

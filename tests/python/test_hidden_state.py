@@ -19,7 +19,8 @@ def random_pomdp(seed, path):
 
     moves, sights, rewards = rows(3), rows(2), random.normal(size=(2, 3))
     lines = [
-        f"discount: 0.3 values: {'cost' if seed % 2 else 'reward'} states: 3 actions: 2 observations: 2"
+        f"values: {'cost' if seed % 2 else 'reward'}",
+        "discount: 0.3 states: 3 actions: 2 observations: 2",
     ]
     for action in range(2):
         lines += [

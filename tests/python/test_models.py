@@ -1,6 +1,7 @@
 import csv
 import gc
 import json
+import pickle
 
 import gymnasium
 import numpy as np
@@ -125,10 +126,54 @@ def test_a_data_frame_is_the_csv(root):
         Model.from_dataframe(frame)
 
 
-def test_numbers_and_text_are_not_taken_for_different_states():
-    rows = {"state": [1], "action": [0], "next_state": ["1"], "probability": [1], "reward": [1]}
-    with pytest.raises(InputError, match="state holds int64"):
-        Model.from_dataframe(rows)
+def frame_of(state, following):
+    return {"State": state, "action": 0, "next_state": following, "probability": 1, "reward": 1}
+
+
+def test_a_state_is_not_split_by_the_types_of_its_columns():
+    coarse = np.array([0.1, 0.2], np.float32)
+    for columns in ([1, 2], ["2", "end"]), (["1", "2"], [2, "end"]), (coarse, [0.2, 0.3]):
+        model = Model.from_dataframe(frame_of(*columns))
+        assert values(model, discount=1) == pytest.approx([2, 1, 0])
+    days = pandas.to_datetime(["2020-01-01", "2020-01-02"])
+    with pytest.raises(InputError, match="holds Timestamp, but next_state str"):
+        Model.from_dataframe(frame_of(days, ["2020-01-02", "2020-01-03"]))
+
+
+def test_masks_tests_and_lists_pick_the_same_states():
+    chain = [0, 1, 2, 2], [0, 1, 2], [1, 2], [1, 1], [0, 0]
+    for picked in 1, [1], frozenset([1]), [False, True, False], np.arange(3) == 1, (1).__eq__:
+        model = Model.from_csr(*chain, labels={"middle": picked})
+        for target in "middle", picked:
+            assert list(values(model, objective="reach", target=target, avoid=[])) == [1, 1, 0]
+    for extras in {"labels": {"short": [True, False]}}, {"initial": [0, 1]}:
+        with pytest.raises(InputError, match="2 .* for 3 states"):
+            Model.from_csr(*chain, **extras)
+
+
+def test_forbidden_actions_keep_the_others_numbers():
+    moves = np.ones((2, 3, 2)) / 2
+    for sign in 1, -1:
+        rewards = sign * np.array([[-np.inf, 0, 5], [0, 0, 0]])
+        model = Model.from_pairs(rewards, moves, discount=0.9, minimize=sign < 0)
+        assert list(bellmax.solve(model).policy) == [2, 0]
+        for policy in [1, 0], [[0, 1, 0], [1, 0, 0]], {0: 1, 1: 0}:
+            assert list(bellmax.evaluate(model, policy).values) == [0, 0]
+
+
+def test_a_policy_carries_over_by_name_and_a_model_pickles():
+    frame = pandas.DataFrame(
+        {"state": list("aabb"), "action": [1, 0, 1, 0], "reward": [1, 0, 1, 0]}
+    )
+    frame = frame.assign(next_state=frame.state, probability=1)
+    solution = bellmax.solve(Model.from_dataframe(frame), discount=0.9)
+    reversed_model = pickle.loads(pickle.dumps(Model.from_dataframe(frame[::-1])))
+    table = solution.to_dataframe()
+    assert bellmax.evaluate(reversed_model, solution).values == pytest.approx([10, 10])
+    for policy in table, table.action, table.set_index("state").action:
+        assert bellmax.evaluate(reversed_model, policy, discount=0.9).values == pytest.approx(
+            [10, 10]
+        )
 
 
 def test_any_hashable_values_serve_as_states_and_actions():
@@ -159,6 +204,10 @@ def test_the_users_own_exception_comes_through():
 def test_terminated_ends_the_run():
     taxi = {0: {0: [(1.0, 1, 20, True)]}, 1: {0: [(1.0, 0, -1, False)]}}
     assert values(Model.from_gymnasium(taxi), discount=0.5) == pytest.approx([20, 9, 0])
+    cliff = Model.from_gymnasium(gymnasium.make("CliffWalking-v1"))
+    for goal in 47, "47":
+        assert bellmax.solve(cliff, objective="reach", target=goal).initial_value == 1
+    assert bellmax.evaluate(cliff, [0] * 48, discount=0.5).initial_value == pytest.approx(-2)
     lake = Model.from_gymnasium(gymnasium.make("FrozenLake-v1"))
     assert len(lake) == 16
     assert values(lake, objective="reach", target=15)[0] == pytest.approx(14 / 17)

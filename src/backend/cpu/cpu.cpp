@@ -55,9 +55,16 @@ class CpuBackend final : public Backend {
         blocks_(make_blocks(model_)),
         all_blocks_(tabulate(blocks_.size(), [](std::size_t i) { return i; })),
         results_(blocks_.size()),
-        values_(model_.state_count()),
-        next_(model_.state_count()),
-        policy_(model_.state_count()) {}
+        values_(equation.vector_size()),
+        next_(equation.vector_size()),
+        policy_(model_.state_count()) {
+    if (border_ == nullptr) return;
+    const auto rest = std::ranges::stable_partition(all_blocks_, [&](std::size_t i) {
+      return blocks_[i].first >= border_->interior.first &&
+             blocks_[i].last <= border_->interior.last;
+    });
+    interior_blocks_ = all_blocks_.size() - rest.size();
+  }
 
   void set_rewards(std::span<const double> rewards) override {
     rewards_ = rewards;
@@ -73,9 +80,12 @@ class CpuBackend final : public Backend {
     if (layout_) layout_->values_changed(nullptr);
   }
 
-  void get_values(std::span<double> values) override { parallel_copy<double>(values_, values); }
+  void get_values(std::span<double> values) override {
+    parallel_copy<double>({values_.data(), values.size()}, values);
+  }
   void get_policy(std::span<Action> policy) override { parallel_copy<Action>(policy_, policy); }
 
+  bool measures_every_sweep() override { return equation_.step != 1 || layout().tracks_values(); }
   [[nodiscard]] bool keeps_to_ranges() const override { return true; }
 
   Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) override {
@@ -95,9 +105,11 @@ class CpuBackend final : public Backend {
   static constexpr double least_parallel_work = 1e4;
 
   Sweeps follow(const Goal& goal, std::int64_t limit) {
-    const bool plain = equation_.step == 1 && !layout().tracks_values();
-    const std::vector<std::size_t> core =
-        plain && limit > 2 ? layout().core(policy_.data()) : std::vector<std::size_t>{};
+    const bool plain =
+        border_ != nullptr ? !border_->agrees_on_every_sweep : !measures_every_sweep();
+    const std::vector<std::size_t> core = plain && limit > 2 && border_ == nullptr
+                                              ? layout().core(policy_.data())
+                                              : std::vector<std::size_t>{};
     Sweeps done;
     while (++done.count < limit) {
       // Measuring costs as much as a short row does, and a few sweeps too many do no harm.
@@ -165,7 +177,16 @@ class CpuBackend final : public Backend {
     const auto count = static_cast<double>(blocks.size());
     double& block_work = block_work_[static_cast<std::size_t>(kind)];
     const bool parallel = block_work * count >= least_parallel_work;
-    parallel_for(blocks.size(), visit, parallel ? 1 : blocks.size());
+    const auto visit_from = [&](std::size_t first, std::size_t last) {
+      parallel_for(
+          last - first, [&](std::size_t i) { visit(first + i); }, parallel ? 1 : blocks.size());
+    };
+    if (border_ != nullptr) {
+      border_->send_from(values_.data());
+      visit_from(0, interior_blocks_);
+      std::ranges::copy(border_->receive(), values_.begin() + model_.state_count());
+    }
+    visit_from(interior_blocks_, blocks.size());
     Change change;
     double work = 0;
     for (const BlockResult& result : std::span(results_).first(blocks.size())) {
@@ -174,6 +195,7 @@ class CpuBackend final : public Backend {
     }
     block_work = work / count;
     done.work += 100 + work / (parallel ? smaller(thread_count(), count) : 1);
+    if (goal != nullptr && border_ != nullptr) change = border_->agree(change);
     if (goal != nullptr) done.last = change;
     values_.swap(next_);
     mirrored_ = false;
@@ -203,6 +225,12 @@ class CpuBackend final : public Backend {
       return Indices<State>{static_cast<State>(range.first + range.size() * i / parts),
                             static_cast<State>(range.first + range.size() * (i + 1) / parts)};
     };
+    if (border_ != nullptr) {
+      border_->send_from(values_.data());
+      const std::span<const double> ghosts = border_->receive();
+      for (Buffer<double>* vector : {&values_, &next_})
+        std::ranges::copy(ghosts, vector->begin() + model_.state_count());
+    }
     if (!std::exchange(mirrored_, true)) parallel_copy<double>(values_, next_);
     const Relaxation sweep{model_, rewards_.data(), equation_.discount, values_.data(),
                            parts == 1 ? values_.data() : next_.data()};
@@ -230,7 +258,7 @@ class CpuBackend final : public Backend {
     };
     const auto progress =
         parallel_reduce<Progress>((range.size() + stretch - 1) / stretch, review, 64);
-    done.last = progress.change;
+    done.last = border_ != nullptr ? border_->agree(progress.change) : progress.change;
     done.unsettled = progress.unsettled;
     done.work += 100 + work / static_cast<double>(parts);
     all_zero_ = false;
@@ -239,10 +267,12 @@ class CpuBackend final : public Backend {
 
   const Kernels& kernels_ = kernels();
   Equation equation_;
+  Border* border_ = equation_.border;
   Transitions model_;
   bool scattered_;
   Blocks blocks_;
   Buffer<std::size_t> all_blocks_;
+  std::size_t interior_blocks_ = 0;  // come first, and need no ghost
   std::vector<BlockResult> results_;
   std::array<double, 2> block_work_{infinity, infinity};  // of a backup and a policy sweep
   std::unique_ptr<Layout> layout_;

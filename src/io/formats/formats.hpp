@@ -14,6 +14,9 @@ struct Source {
   const LoadOptions& options;
 };
 
+/// Under mpirun, fails unless every rank can well afford to read all of the source.
+void check_small_enough_for_ranks(const Source& source);
+
 ModelData read_cassandra(const Source& source);
 ModelData read_csv(const Source& source);
 ModelData read_drn(const Source& source);

@@ -5,8 +5,10 @@
 #include "io/formats/formats.hpp"
 #include "io/npy.hpp"
 #include "model/builder.hpp"
+#include "model/share.hpp"
 #include "model/validate.hpp"
 #include "support/parallel.hpp"
+#include "support/ranks.hpp"
 #include "support/text.hpp"
 
 // NumPy files: the project's own arrays, SciPy's sparse matrices, and the dense layouts of
@@ -21,10 +23,13 @@ bool is_one_of(std::string_view name, std::string_view names) {
   return false;
 }
 
+using Selections = std::map<std::string, Selection>;
+
 // The arrays that some layout knows, each converted to the type in which it is used.
 class Bundle {
  public:
-  explicit Bundle(std::string path) : path_(std::move(path)) {
+  explicit Bundle(std::string path, Selections selections = {})
+      : path_(std::move(path)), selections_(std::move(selections)) {
     Input input(path_);
     if (!input.next_member()) fail("{}: the file is empty", path_);
     if (!input.is_archive()) {
@@ -69,16 +74,17 @@ class Bundle {
  private:
   void read_member(Input& input) {
     const std::string name = input.member().substr(0, input.member().rfind(".npy"));
+    const Selection selection = selections_.contains(name) ? selections_.at(name) : Selection{};
     const auto keep = [&](auto& arrays, auto array) {
       const std::lock_guard guard(lock_);
       arrays[name] = std::move(array);
     };
     if (is_one_of(name, "state_offsets choice_offsets indptr shape")) {
-      keep(offsets_, read_npy<Offset>(input));
+      keep(offsets_, read_npy<Offset>(input, selection));
     } else if (is_one_of(name, "successors indices row col s_indices a_indices initial")) {
-      keep(indices_, read_npy<State>(input));
+      keep(indices_, read_npy<State>(input, selection));
     } else if (is_one_of(name, "probabilities rewards discount minimize data P Q R g beta arr_0")) {
-      keep(reals_, read_npy<double>(input));
+      keep(reals_, read_npy<double>(input, selection));
     } else if (name == "format") {
       format_ = read_npy_text(input);
     }
@@ -94,6 +100,7 @@ class Bundle {
   }
 
   std::string path_;
+  Selections selections_;
   std::mutex lock_;
   std::vector<std::string> names_;
   std::string format_;
@@ -164,6 +171,44 @@ ModelData read_own(Bundle& bundle) {
   return data;
 }
 
+// Empty if there is no such array.
+Array<Offset> peek(const std::string& path, const std::string& name, const Selection& selection) {
+  for (Input input(path); input.next_member() && input.is_archive();) {
+    if (input.member() == name + ".npy") return read_npy<Offset>(input, selection);
+  }
+  return {};
+}
+
+// Empty unless the file has the project's own layout.
+std::optional<Window> find_window(const std::string& path) {
+  const auto length = [&](const char* name) {
+    const std::vector<std::uint64_t> shape = peek(path, name, {{{0, 0}}}).shape;
+    return shape.empty() ? 0 : shape[0];
+  };
+  const Offset states = length("state_offsets");
+  const Offset choices = length("choice_offsets");
+  if (states < 2 || choices < 1) return std::nullopt;
+  check_counts(static_cast<double>(states - 1), 0, path);
+  const Counts counts{static_cast<State>(states - 1), choices - 1, length("successors")};
+  if (length("probabilities") != counts.transitions || length("rewards") != counts.choices) {
+    fail("{}: there must be a probability for each successor, and a reward for each choice", path);
+  }
+  const auto at = [&](const char* name) {
+    return [&, name](std::span<const Offset> positions) {
+      return peek(path, name, Selection::at(positions)).items;
+    };
+  };
+  return Window(counts, at("state_offsets"), at("choice_offsets"), path);
+}
+
+Selections selections_of(const Window& window) {
+  return {{"state_offsets", {{and_next(window.states)}}},
+          {"choice_offsets", {{and_next(window.choices)}}},
+          {"successors", {{window.entries}}},
+          {"probabilities", {{window.entries}}},
+          {"rewards", {{window.choices}}}};
+}
+
 // `others` holds the rewards and the pairs' indices; it may be `bundle` itself.
 ModelData read_matrix(Bundle& bundle, Bundle& others, RowOrder order) {
   SparseMatrix matrix;
@@ -204,7 +249,9 @@ ModelData read_matrix(Bundle& bundle, Bundle& others, RowOrder order) {
 }  // namespace
 
 ModelData read_numpy(const Source& source) {
-  Bundle bundle(source.path);
+  const std::optional<Window> window = ranks::several() ? find_window(source.path) : std::nullopt;
+  if (!window) check_small_enough_for_ranks(source);
+  Bundle bundle(source.path, window ? selections_of(*window) : Selections{});
   const bool own = bundle.has("state_offsets") || bundle.has("choice_offsets");
   const bool bare = !bundle.format().empty() || bundle.has("");
   if (!own && !bare && !bundle.has("P") && !bundle.has("Q")) {
@@ -222,6 +269,7 @@ ModelData read_numpy(const Source& source) {
   std::optional<Bundle> part;
   Bundle& others = bare ? part.emplace(source.parts[0]) : bundle;
   ModelData data = own ? read_own(bundle) : read_matrix(bundle, others, source.options.row_order);
+  if (window) window->adopt(data);
   data.discount = others.scalar(others.has("beta") ? "beta" : "discount");
   if (others.scalar("minimize").value_or(0) != 0) data.direction = Direction::minimize;
   return data;

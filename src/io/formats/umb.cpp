@@ -9,9 +9,11 @@
 #include "io/formats/umb_index.hpp"
 #include "model/builder.hpp"
 #include "model/reward_builder.hpp"
+#include "model/share.hpp"
 #include "model/validate.hpp"
 #include "support/memory.hpp"
 #include "support/parallel.hpp"
+#include "support/ranks.hpp"
 
 // Reads UMB, the tar archive of arrays that PRISM, Storm and Modest share.
 namespace bellmax {
@@ -54,6 +56,26 @@ Buffer<double> read_reals(Input& input, std::uint64_t count, UmbIndex::NumberTyp
   return numbers;
 }
 
+// An absent array of offsets gives each item one of the next kind.
+OffsetsAt offsets_in(const std::string& path, const std::string& member, std::uint64_t count) {
+  return [=](std::span<const Offset> positions) {
+    for (Input input(path); input.next_member();) {
+      if (input.member() != member) continue;
+      return read_selected<Offset>(
+          input, count + 1, sizeof(Offset), Selection::at(positions),
+          [&](std::uint64_t n) { return read_numbers<Offset, Offset>(input, n); });
+    }
+    return Buffer<Offset>(positions);
+  };
+}
+
+Window window_of(const UmbIndex& index, const std::string& path) {
+  const Counts counts{static_cast<State>(index.states), index.choices, index.branches};
+  if (!ranks::several()) return Window(counts);
+  return {counts, offsets_in(path, "state-to-choices.bin", index.states),
+          offsets_in(path, "choice-to-branches.bin", index.choices), path};
+}
+
 struct Strings {
   Buffer<Offset> offsets;
   Buffer<char> text;
@@ -66,7 +88,8 @@ struct Strings {
 
 class UmbReader {
  public:
-  explicit UmbReader(const std::string& path) : path_(path), index_(read_index(path)) {
+  explicit UmbReader(const std::string& path)
+      : path_(path), index_(read_index(path)), window_(window_of(index_, path)) {
     data_.source = path;
     check_state_count(std::max(index_.states, index_.choices), index_.branches, path);
     data_.labels.resize(index_.labels.size());
@@ -103,18 +126,19 @@ class UmbReader {
   };
 
   template <class Stored, class T>
-  void plan(const std::string& name, std::uint64_t count, Buffer<T>& into) {
-    plan_[name].read = [count, &into](Input& input) {
-      input.expect(static_cast<double>(count) * sizeof(Stored));
-      into = read_numbers<T, Stored>(input, count);
+  void plan(const std::string& name, std::uint64_t count, Buffer<T>& into,
+            const Selection& selection = {}) {
+    plan_[name].read = [count, selection, &into](Input& input) {
+      into = read_selected<T>(input, count, sizeof(Stored), selection,
+                              [&](std::uint64_t n) { return read_numbers<T, Stored>(input, n); });
     };
   }
 
   void plan_reals(const std::string& name, std::uint64_t count, UmbIndex::NumberType type,
-                  Buffer<double>& into) {
-    plan_[name].read = [count, type, &into](Input& input) {
-      input.expect(static_cast<double>(count) * static_cast<double>(type.bytes));
-      into = read_reals(input, count, type);
+                  Buffer<double>& into, const Selection& selection = {}) {
+    plan_[name].read = [count, type, selection, &into](Input& input) {
+      into = read_selected<double>(input, count, type.bytes, selection,
+                                   [&](std::uint64_t n) { return read_reals(input, n, type); });
     };
   }
 
@@ -140,13 +164,17 @@ class UmbReader {
   }
 
   void plan_structure() {
-    plan<Offset>("state-to-choices.bin", index_.states + 1, data_.state_offsets);
-    plan<Offset>("choice-to-branches.bin", index_.choices + 1, data_.choice_offsets);
-    plan<std::uint64_t>("branch-to-target.bin", index_.branches, data_.successors);
+    plan<Offset>("state-to-choices.bin", index_.states + 1, data_.state_offsets,
+                 {{and_next(window_.states)}});
+    plan<Offset>("choice-to-branches.bin", index_.choices + 1, data_.choice_offsets,
+                 {{and_next(window_.choices)}});
+    plan<std::uint64_t>("branch-to-target.bin", index_.branches, data_.successors,
+                        {{window_.entries}});
     plan_reals("branch-to-probability.bin", index_.branches, index_.probability_type,
-               data_.probabilities);
+               data_.probabilities, {{window_.entries}});
     plan_set("state-is-initial.bin", initial_);
-    plan<std::uint32_t>("actions/choices/values.bin", index_.choices, data_.action_of_choice);
+    plan<std::uint32_t>("actions/choices/values.bin", index_.choices, data_.action_of_choice,
+                        {{window_.choices}});
     plan_strings("actions/choices/", index_.actions, action_names_);
   }
 
@@ -160,7 +188,7 @@ class UmbReader {
       const UmbIndex::Annotation& reward = index_.rewards[i];
       if (reward.detailed) {
         plan_reals(fmt::format("{}{}/branches/values.bin", UmbIndex::own_folder, reward.id),
-                   index_.branches, {}, reward_parts_[i][2]);
+                   index_.branches, {}, reward_parts_[i][2], {{window_.entries}});
         continue;
       }
       for (const std::string& entity : reward.applies_to) {
@@ -170,7 +198,8 @@ class UmbReader {
         }
         plan_reals(fmt::format("annotations/rewards/{}/{}/values.bin", reward.id, entity),
                    std::array{index_.states, index_.choices, index_.branches}[kind], reward.type,
-                   reward_parts_[i][kind]);
+                   reward_parts_[i][kind],
+                   {{std::array{window_.states, window_.choices, window_.entries}[kind]}});
       }
     }
     const std::string own(UmbIndex::own_folder);
@@ -194,19 +223,21 @@ class UmbReader {
                           name.starts_with(UmbIndex::names_folder);
       if (needed && !member.seen) fail("{}: {} is missing", path_, name);
     }
-    const auto one_each = [](Buffer<Offset>& offsets, std::uint64_t count) {
-      if (offsets.empty()) offsets = tabulate(count + 1, [](Offset i) { return i; });
+    const auto one_each = [](Buffer<Offset>& offsets, Indices<Offset> range) {
+      if (offsets.empty())
+        offsets = tabulate(range.size() + 1, [&](Offset i) { return range.first + i; });
     };
-    one_each(data_.state_offsets, index_.states);
-    one_each(data_.choice_offsets, index_.choices);
-    data_.successors.resize(index_.branches, 0);
+    one_each(data_.state_offsets, window_.states);
+    one_each(data_.choice_offsets, window_.choices);
+    window_.adopt(data_);
+    data_.successors.resize(window_.entries.size(), 0);
     check_structure(data_);
     data_.start = uniform_start(initial_);
     if (action_names_.offsets.empty() || index_.actions == 0) {
       data_.action_of_choice = {};
     } else {
       data_.action_names = action_names_.names(path_);
-      data_.action_of_choice.resize(index_.choices, 0);
+      data_.action_of_choice.resize(window_.choices.size(), 0);
     }
     data_.partially_observable = index_.has_observations;
   }
@@ -252,11 +283,17 @@ class UmbReader {
                              [&](State s) { return StartState{s, start_[s]}; });
     }
     if (index_.grid_rows > 0) lay_out_grid();
-    remove_choices_of(terminal_, data_);
+    Buffer<State> own_terminal;
+    for (const State state : terminal_) {
+      if (state - window_.states.first < window_.states.size())
+        own_terminal.push_back(static_cast<State>(state - window_.states.first));
+    }
+    remove_choices_of(own_terminal, data_);
   }
 
   std::string path_;
   UmbIndex index_;
+  Window window_;
   std::map<std::string, Member> plan_;
   ModelData data_;
   std::vector<std::array<Buffer<double>, 3>> reward_parts_;

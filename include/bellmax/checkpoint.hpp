@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include <bellmax/solve.hpp>
+
+namespace [[gnu::visibility("default")]] bellmax {
+
+/// A file from which a solve that was killed can go on, on any device and any number of ranks.
+class Checkpoint {
+ public:
+  /// Reads `path` if it exists.
+  /// @throws InputError, leaving the file as it is, if it is damaged or for another model or
+  /// question.
+  Checkpoint(std::string path, const Model& model, const Question& question);
+
+  /// `options` that resume from the file, and that replace it as the solve goes on. They refer to
+  /// this object.
+  [[nodiscard]] SolveOptions applied_to(SolveOptions options) const;
+  [[nodiscard]] bool resumes() const { return resumes_; }
+
+ private:
+  void read(const Model& model, const Question& question);
+  void write(const Snapshot& snapshot) const;
+
+  std::string path_;
+  std::uint64_t fingerprint_;
+  bool resumes_ = false;
+  Buffer<double> values_;
+  std::int64_t steps_ = 0;
+  double error_ = 0;
+};
+
+}  // namespace bellmax

@@ -1,0 +1,5 @@
+add_library(bellmax_mpi MODULE network.cpp)
+target_include_directories(bellmax_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(bellmax_mpi PRIVATE MPI::MPI_CXX)
+set_target_properties(bellmax_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(bellmax_cli bellmax_mpi)

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <vector>
+
+#include <bellmax/transitions.hpp>
+
+#include "support/ranks.hpp"
+
+namespace bellmax {
+
+/// A state on some rank: the rank, above the number that it has there.
+using Address = std::uint64_t;
+
+inline Address address_of(int rank, State state) {
+  return static_cast<Address>(rank) << 32 | state;
+}
+inline int rank_of(Address address) { return static_cast<int>(address >> 32); }
+
+/// A rank's own states are followed by ghosts: the other ranks' states that its rows lead to, which
+/// have no choices here. This knows whom to ask for them, and who asks for which of its own.
+class Halo {
+ public:
+  /// `ghosts` are in rising order. All ranks make theirs together.
+  Halo(State own, std::span<const Address> ghosts);
+
+  [[nodiscard]] State own() const { return own_; }
+  [[nodiscard]] State ghosts() const { return static_cast<State>(imports_.back()); }
+  /// The own states that others ask for, once for each who does.
+  [[nodiscard]] std::span<const State> exports() const { return exports_; }
+
+  /// Starts to send an item for each export, and to receive one for each ghost.
+  template <class T>
+  void post(T* exported, T* imported) const {
+    ranks::network->post(messages(export_offsets_, exported, sizeof(T)),
+                         messages(imports_, imported, sizeof(T)));
+  }
+
+  /// Writes the owners' items of the ghosts to `imported`.
+  template <class T>
+  void fetch(const T* items, T* imported) const {
+    Buffer<T> exported =
+        tabulate(exports_.size(), [&](std::size_t i) { return items[exports_[i]]; });
+    post(exported.data(), imported);
+    ranks::network->complete();
+  }
+
+  /// The other way: for each export, the item of its ghost.
+  template <class T>
+  [[nodiscard]] Buffer<T> fetch_back(Buffer<T>& items) const {
+    Buffer<T> returned(exports_.size());
+    ranks::network->post(messages(imports_, items.data() + own_, sizeof(T)),
+                         messages(export_offsets_, returned.data(), sizeof(T)));
+    ranks::network->complete();
+    return returned;
+  }
+
+ private:
+  static std::vector<Network::Message> messages(const std::vector<Offset>& offsets, void* items,
+                                                std::size_t item_bytes);
+
+  State own_;
+  std::vector<Offset> imports_;  // each rank's range of the ghosts
+  std::vector<Offset> export_offsets_;
+  Buffer<State> exports_;
+};
+
+inline Indices<State> own_states(const Transitions& model) {
+  return {0, model.halo == nullptr ? model.state_count() : model.halo->own()};
+}
+
+/// Gives the ghosts, if the model has any, their owners' items.
+template <class Items>
+void share(const Transitions& model, Items& items) {
+  if (model.halo != nullptr) model.halo->fetch(items.data(), items.data() + model.halo->own());
+}
+
+}  // namespace bellmax
