@@ -6,7 +6,16 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from . import algorithms, discounted, hidden_state, interfaces, reachability, report
+from . import (
+    algorithms,
+    discounted,
+    everything,
+    hidden_state,
+    interfaces,
+    ranks,
+    reachability,
+    report,
+)
 from .timing import Comparison, Setup
 
 SUITES = {
@@ -18,7 +27,12 @@ SUITES = {
     "algorithms": algorithms.compare,
 }
 # These have no peer to race, and print their own table.
-FIGURES = {"python": interfaces.python_figures, "pomdp": hidden_state.gaps}
+FIGURES = {
+    "python": interfaces.python_figures,
+    "pomdp": hidden_state.gaps,
+    "ranks": ranks.scaling,
+    "everything": everything.timings,
+}
 
 
 def main() -> None:

@@ -19,4 +19,5 @@ def gaps(setup: Setup) -> Iterator[str]:
         found = bellmax.solve(model, tolerance=gap, time_limit=setup.patience)
         mean = bellmax.simulate(model, found, episodes=2000).mean
         bounds = f"{found.initial.lower:.6g} | {found.initial.upper:.6g}"
-        yield f"| {name} | {gap} | {found.seconds:.3g} | {bounds} | {mean.lower:.3g} to {mean.upper:.3g} |"
+        sampled = f"{mean.lower:.3g} to {mean.upper:.3g}"
+        yield f"| {name} | {gap} | {found.seconds:.3g} | {bounds} | {sampled} |"

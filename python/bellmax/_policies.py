@@ -62,8 +62,7 @@ def from_array(model: Model, policy: Any) -> Policy:
     if (
         array.ndim not in (1, 2)
         or len(array) not in rows
-        or array.shape[1:2] > ()
-        and array.shape[1] <= numbers.max(initial=-1)
+        or (array.ndim == 2 and array.shape[1] <= numbers.max(initial=-1))
     ):
         wanted = f"({rows[0]},) or ({rows[0]}, {numbers.max(initial=0) + 1})"
         raise InputError(f"the policy is shaped {array.shape}, not {wanted}")

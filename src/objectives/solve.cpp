@@ -84,14 +84,22 @@ Estimate estimate_at_start(const Task& task, const Answer& answer) {
           std::isnan(upper) ? infinity : larger(upper, value)};
 }
 
-// The bounds that hold before anything is known: no policy earns what no reward gives.
+// The bounds that hold before anything is known: no policy earns what none of its rewards gives.
 void bound_by_sign(const Task& task, const Problem& problem, Answer& answer) {
   if (task.has_target() || problem.equation.unbuilt != nullptr) return;
   const auto gives = [&](double sign) {
-    return ranks::any(
-        std::ranges::any_of(problem.rewards, [&](double reward) { return sign * reward > 0; }));
+    return global_max(problem.rewards.size(),
+                      [&](std::size_t c) { return sign * problem.rewards[c]; }) > 0;
   };
-  answer.clamp(gives(-1) ? -infinity : 0, gives(1) ? infinity : 0);
+  const auto loss_in = [&](State s) {
+    return answer.policy[s] == no_action
+               ? 0
+               : -problem.rewards[problem.model().choice(s, answer.policy[s])];
+  };
+  const bool may_lose = task.objective == Objective::horizon
+                            ? gives(-1)
+                            : global_max(own_states(problem.model()).size(), loss_in) > 0;
+  answer.clamp(may_lose ? -infinity : 0, gives(1) ? infinity : 0);
 }
 
 // The first `count` of the values, or 0 past their end or `limit`, times `sign`.
@@ -178,7 +186,9 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
   bool from_warm_start = !guess.empty();
   for (double best_excess = infinity;;) {
     Answer answer = dispatch(task, problem, run);
-    if (run.stop_reason() || answer.at_precision_limit) bound_by_sign(task, problem, answer);
+    if (run.stop_reason() || answer.at_precision_limit || largest_finite(answer.value) == 0) {
+      bound_by_sign(task, problem, answer);
+    }
     const bool last_try = run.stop_reason() || answer.at_precision_limit || options.on_step;
     auto [solution, excess] = conclude(task, std::move(answer), tolerance, run);
     if (excess <= best_excess) best = std::move(solution);

@@ -3,6 +3,7 @@
 #include "model/halo.hpp"
 #include "solvers/by_component.hpp"
 #include "solvers/direct.hpp"
+#include "solvers/gathered.hpp"
 #include "solvers/ordering.hpp"
 #include "support/parallel.hpp"
 
@@ -33,6 +34,28 @@ bool has_goal(const Transitions& model) {
 }
 
 std::vector<Race::Entry> entries(const Equation& equation, Run& run,
+                                 const std::shared_ptr<Sweeper>& sweeper);
+
+// Only sweeps spread over ranks. They may crawl on a stiff equation, however small it is.
+std::vector<Race::Entry> entries_on_ranks(const Equation& equation, Run& run,
+                                          const Race::Entry& sweeps, double size) {
+  constexpr double small = 1e6;
+  std::vector all{sweeps};
+  if (equation.discount == 1 || has_goal(equation.transitions)) {
+    all.insert(equation.discount == 1 ? all.begin() : all.end(),
+               {make_gauss_seidel(equation, run), 30 * size + 1e5, false});
+  }
+  const auto make = [](const Equation& whole, Run& alone) {
+    return std::make_unique<Race>(entries(whole, alone, make_sweeper(whole, alone)),
+                                  whole.counts().states, alone);
+  };
+  if (const double all_rows = size * ranks::count(); all_rows <= small) {
+    all.push_back({make_gathered(equation, run, make), 1e6 + 100 * all_rows, false});
+  }
+  return all;
+}
+
+std::vector<Race::Entry> entries(const Equation& equation, Run& run,
                                  const std::shared_ptr<Sweeper>& sweeper) {
   if (run.options().algorithm != Algorithm::automatic || equation.unbuilt != nullptr) {
     return {{sweeper, infinity, false}};
@@ -40,12 +63,7 @@ std::vector<Race::Entry> entries(const Equation& equation, Run& run,
   const double size = ranks::max(static_cast<double>(equation.transitions.size()));
   const double states = ranks::max(equation.transitions.state_count());
   const Race::Entry sweeps{sweeper, 4 * size + 10 * states, false};
-  // Only sweeps spread over ranks.
-  if (equation.transitions.halo != nullptr) {
-    const Race::Entry in_place{make_gauss_seidel(equation, run), 30 * size + 1e5, false};
-    if (equation.discount == 1) return {in_place, sweeps};
-    return has_goal(equation.transitions) ? std::vector{sweeps, in_place} : std::vector{sweeps};
-  }
+  if (equation.transitions.halo != nullptr) return entries_on_ranks(equation, run, sweeps, size);
   const bool banded = is_banded(equation.transitions);
   const Race::Entry direct{make_direct(equation, banded, run),
                            banded ? 5 * size : 10 * size + 200 * states, true};

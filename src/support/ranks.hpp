@@ -19,6 +19,18 @@ inline bool several() { return network != nullptr; }
 inline int count() { return several() ? network->size : 1; }
 inline int own() { return several() ? network->rank : 0; }
 
+/// While it lives, this rank acts as a single process.
+class Alone {
+ public:
+  Alone() = default;
+  Alone(const Alone&) = delete;
+  Alone& operator=(const Alone&) = delete;
+  ~Alone() { network = others_; }
+
+ private:
+  Network* others_ = std::exchange(network, nullptr);
+};
+
 template <class T>
 Buffer<T> gather(const T& item) {
   Buffer<T> all(count(), item);

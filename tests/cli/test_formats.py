@@ -88,7 +88,7 @@ def test_labels_and_second_rewards(bellmax):
 
 
 def test_a_pomdp_is_never_silently_solved_as_an_mdp(bellmax):
-    bellmax.refuses("solve", FILES / "tiny.pomdp", saying="--fully-observable")
+    bellmax.refuses("solve", FILES / "tiny.pomdp", "--horizon", 3, saying="--fully-observable")
 
 
 @pytest.mark.parametrize(

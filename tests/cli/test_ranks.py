@@ -66,6 +66,12 @@ def test_each_device_runs_on_ranks(bellmax, ranks, question, device):
     bellmax.agrees(np.load(bellmax.folder / "out.npz"), *question.split())
 
 
+def test_a_small_stiff_model_does_not_wait_for_sweeps(bellmax):
+    question = [bellmax.examples.parent / "tests/cases/slow_chain.csv", "--objective", "reach"]
+    question += ["--target", "goal", "--initial", "mid"]
+    assert bellmax.on_ranks(3).value(*question) == pytest.approx(0.7)
+
+
 def test_each_rank_reads_its_part_of_a_umb_and_the_result_has_all_names(bellmax):
     bellmax.run("convert", bellmax.examples / "grid4x3.grid", "--output", "m.umb")
     whole = bellmax.values("m.umb")

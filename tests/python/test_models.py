@@ -147,7 +147,7 @@ def test_masks_tests_and_lists_pick_the_same_states():
         for target in "middle", picked:
             assert list(values(model, objective="reach", target=target, avoid=[])) == [1, 1, 0]
     for extras in {"labels": {"short": [True, False]}}, {"initial": [0, 1]}:
-        with pytest.raises(InputError, match="2 .* for 3 states"):
+        with pytest.raises(InputError, match=r"2 .* for 3 states"):
             Model.from_csr(*chain, **extras)
 
 

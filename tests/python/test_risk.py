@@ -130,9 +130,10 @@ def test_large_stakes_do_not_overflow(root):
 def test_the_policy_remembers_what_it_has_won():
     bet = [(0.5, 2, 4.5), (0.5, 2, -4)]
     table = [[[(0.5, 1, 4), (0.5, 1, 100)]], [[(1, 2, 0)], bet], []]
-    decision = bellmax.solve(model_of(table), discount=1, utility="sqrt")
+    model = model_of(table)
+    decision = bellmax.solve(model, discount=1, utility="sqrt")
     assert [decision.action(f"1 with {won}") for won in (4, 100)] == [0, 1]
-    sampled = bellmax.simulate(model_of(table), decision, cvar=0.25)
+    sampled = bellmax.simulate(model, decision, cvar=0.25)
     assert sampled.cvar.mean == 4
     assert sampled.quantiles["1"] == 104.5
 
