@@ -19,7 +19,7 @@ from .timing import Setup
 
 SIZES = (100, 100_000, 1_000_000)
 MIXING = "garnet:states={size},actions=3,branching=4,discount=0.93,seed=5"
-MAZE = "grid:side={side},walls=0.15,slip=0.3,discount=1,seed=5"
+MAZE = "grid:side={side},walls=0.15,slip=0.3,discount=1,seed=4"
 LINE = "chain:states={size},back=0.3"
 FORMATS = ("umb", "npz", "drn", "tra", "pexp", "csv", "umb.zst", "csv.gz")
 # In order: a command may read what an earlier one wrote.
@@ -48,7 +48,7 @@ COMMANDS = (
     f"solve {MAZE} --objective reach --target goal --minimize",
     f"solve {MAZE} --utility exp:0.1",
     f"solve {MAZE} --horizon 20 --utility power:2 --minimize",
-    f"solve {MAZE} --constraint 'P(r2c2) <= 0.2'",
+    f"solve {MAZE} --constraint 'P(#{{{{11}}}}) <= 0.2'",
     f"simulate {MAZE} --episodes 1000",
     f"solve {LINE} --discount 0.9999999",
     f"solve {LINE} --objective total",
@@ -73,8 +73,8 @@ COMMANDS = (
     "solve components.npz --objective average",
     "solve names.csv --discount 0.9 --output names-out.csv",
     "solve labels.tra --objective reach --target l7|l9",
-    "convert labels.tra --output labels.umb",
-    "info labels.umb",
+    "convert labels.tra --output labels.drn",
+    "info labels.drn",
 )
 
 

@@ -17,6 +17,8 @@ class Checkpoint {
   /// `options` that resume from the file, and that replace it as the solve goes on. They refer to
   /// this object.
   [[nodiscard]] SolveOptions applied_to(SolveOptions options) const;
+  /// Saves a solve that has come to its end, so that running it again takes little time.
+  void keep(const Solution& solution) const;
   [[nodiscard]] bool resumes() const { return resumes_; }
 
  private:

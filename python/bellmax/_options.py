@@ -98,6 +98,8 @@ class Request:
             "minimize"
         ):
             raise InputError("give maximize or minimize, not both")
+        if options.get("checkpoint_every") is not None and not options.get("checkpoint"):
+            raise InputError("checkpoint_every needs a checkpoint")
         self.core = _bellmax.Request()
         progress = options.get("progress")
         self.line = ProgressLine(always=progress is True)

@@ -196,7 +196,10 @@ void bind_solving(nb::module_& module) {
         return request.run([&](const Question& question, SolveOptions& options) {
           if (schedule != nullptr) options.on_step = std::bind_front(&Schedule::add, schedule);
           if (path.empty()) return solve(model, question, options);
-          return solve(model, question, Checkpoint(path, model, question).applied_to(options));
+          const Checkpoint checkpoint(path, model, question);
+          Solution solution = solve(model, question, checkpoint.applied_to(options));
+          checkpoint.keep(solution);
+          return solution;
         });
       },
       nb::arg("model"), nb::arg("request"), nb::arg("schedule").none(), nb::arg("checkpoint"));

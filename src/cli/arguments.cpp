@@ -11,6 +11,8 @@
 #include <bellmax/error.hpp>
 #include <bellmax/generators.hpp>
 
+#include "support/ranks.hpp"
+
 namespace bellmax::cli {
 namespace {
 
@@ -292,7 +294,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    app.exit(request);
+    if (ranks::own() == 0) app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw InputError(std::string(error.what()) + " (see --help)");

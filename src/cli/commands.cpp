@@ -150,6 +150,7 @@ class Session {
       save_action_values(model_, action_values(model_, question_, solution, options_),
                          solution.direction, arguments_.q_values);
     }
+    if (checkpoint) checkpoint->keep(solution);
     Report report = report_decision(decision, load_seconds_);
     if (checkpoint) report.json["resumed"] = checkpoint->resumes();
     if (checkpoint && checkpoint->resumes())

@@ -59,6 +59,16 @@ std::string joined(const std::vector<std::string>& items) {
   return items.size() > most ? fmt::format("{} and {} more", text, items.size() - most) : text;
 }
 
+// In a typed file, a misspelt name is a terminal state.
+std::string terminal_names(const Model& model) {
+  if (model.data().state_names.empty() || model.data().share) return "";
+  std::vector<std::string> names;
+  for (const State state : model.transitions().states()) {
+    if (model.transitions().terminal(state)) names.push_back(model.state_name(state));
+  }
+  return names.empty() ? "" : "; terminal: " + joined(names);
+}
+
 }  // namespace
 
 Json json_number(double number) {
@@ -87,7 +97,7 @@ Report report_solution(const Model& model, const Solution& solution, double load
                  {"device", name(solution.device)}},
                 draw_solution(model, solution),
                 exit_code_of(solution.status)};
-  const std::string sizes = add_sizes(report, model);
+  const std::string sizes = add_sizes(report, model) + terminal_names(model);
   report.json["iterations"] = solution.iterations;
   report.json["error_bound"] = json_number(solution.error_bound);
   Json& initial = report.json["initial"] = json_estimate(solution.initial);

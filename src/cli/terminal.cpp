@@ -21,7 +21,8 @@ std::atomic<bool> interrupted = false;
 bool progress_shown = false;
 
 void on_signal(int number) {
-  if (gentle && !interrupted.exchange(true)) return;
+  // A scheduler's early warning may come while the model is still loading.
+  if ((gentle || number == SIGUSR1) && !interrupted.exchange(true)) return;
   discard_unfinished_outputs();
   std::signal(number, SIG_DFL);
   std::raise(number);

@@ -34,7 +34,7 @@ class Tilting {
     double margin = 1e-3 * like_.tolerance.limit;
     for (int round = 0, idle = 0; round < most_rounds && idle < patience && !run_.stopped();
          ++round) {
-      tilt(round == 0);
+      tilt();
       const double change = improve_near_side();
       if (round == 0 || change > std::sqrt(like_.tolerance.limit)) continue;
       for (const bool spare_flat : {false, true}) {
@@ -68,10 +68,10 @@ class Tilting {
   }
 
   // Writes Q over the row. At first, and where the values say nothing, Q is P.
-  void tilt_row(Choice choice, bool first, std::span<double> tilted) const {
+  void tilt_row(Choice choice, std::span<double> tilted) const {
     const double* values = answer_.value.data();
     const double base = gamble_.weightiest(choice, values);
-    const bool flat = first || is_flat(choice);
+    const bool flat = !has_values_ || is_flat(choice);
     double sum = 0;
     for (const Offset i : rows_.row(choice)) {
       const double outcome = gamble_.rewards[i] + values[rows_.successors[i]];
@@ -112,12 +112,12 @@ class Tilting {
            near_side_ * rounding * (size + std::abs(reward.value()));
   }
 
-  void tilt(bool first) {
+  void tilt() {
     Buffer<double> tilted(rows_.size());
     rewards_ = tabulate(
         rows_.choice_count(),
         [&](Choice choice) {
-          tilt_row(choice, first, tilted);
+          tilt_row(choice, tilted);
           return reward_of(choice, tilted);
         },
         default_grain / 16);
@@ -127,15 +127,17 @@ class Tilting {
   }
 
   // Empty where rounding has left the tilted model without an answer.
-  [[nodiscard]] std::optional<Answer> solve_tilted(std::span<const double> rewards) const {
+  [[nodiscard]] std::optional<Answer> solve_tilted(std::span<const double> rewards,
+                                                   bool rough = false) const {
     const Buffer<double> guess = tabulate(rows_.state_count(), [&](State s) {
       return std::isfinite(answer_.value[s]) ? answer_.value[s] : 0;
     });
     Problem problem = like_;
     problem.equation.transitions = tilted_->transitions();
     problem.rewards = rewards;
-    problem.guess = guess;
-    problem.tolerance.limit = larger(1e-6 * like_.tolerance.limit, 1e-13);
+    if (has_values_) problem.guess = guess;
+    problem.tolerance.limit = larger((rough ? 1 : 1e-6) * like_.tolerance.limit, 1e-13);
+    problem.is_last_resort = true;
     try {
       return solve_total(problem, run_);
     } catch (const InputError&) {
@@ -145,7 +147,8 @@ class Tilting {
 
   // Returns the largest change, relative to the value and times A, which decides the next tilt.
   double improve_near_side() {
-    std::optional<Answer> found = solve_tilted(rewards_);
+    std::optional<Answer> found = solve_tilted(rewards_, !has_values_);
+    has_values_ = true;
     if (!found) return 0;
     if (near_side_ < 0) answer_.policy = std::move(found->policy);
     return parallel_max(rows_.state_count(), [&](State s) {
@@ -211,6 +214,7 @@ class Tilting {
   Run& run_;
   double near_side_;  // 1 if the tilted models give upper bounds
   Answer answer_;
+  bool has_values_ = false;
   std::optional<Model> tilted_;
   Buffer<double> rewards_;
 };

@@ -119,6 +119,15 @@ void Checkpoint::write(const Snapshot& snapshot) const {
   output.finish();
 }
 
+void Checkpoint::keep(const Solution& solution) const {
+  const bool stopped =
+      solution.status == Status::time_limit || solution.status == Status::interrupted;
+  if (stopped || solution.objective == Objective::horizon) return;  // The solve has saved it.
+  write({tabulate(solution.values.size(), [&](std::size_t state) {
+    return std::isfinite(solution.values[state]) ? solution.values[state] : 0;
+  })});
+}
+
 SolveOptions Checkpoint::applied_to(SolveOptions options) const {
   if (resumes_) options.resume = {values_, steps_, error_};
   options.on_snapshot = [this](const Snapshot& snapshot) { write(snapshot); };

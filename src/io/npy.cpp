@@ -110,7 +110,8 @@ Array<T> read_npy(Input& input, const Selection& selection) {
                      read_as<T, std::uint8_t>(input, header, "u1", selection, items) ||
                      read_as<T, std::uint8_t>(input, header, "b1", selection, items);
   if (!known) fail("{}: arrays of type {} are not supported", input.place(), quote(header.type));
-  if (!selection.ranges.empty() && header.shape.size() > 1)
+  if (!selection.ranges.empty() && header.shape.size() > 1 &&
+      static_cast<double>(header.shape[0]) != header.count)
     fail("{}: the array must have one axis", input.place());
   if (header.column_major && header.shape.size() > 1) items = to_row_major(items, header.shape);
   return {header.shape, std::move(items)};

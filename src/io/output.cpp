@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,9 +56,13 @@ PendingFile::PendingFile(std::string path, Keeping keeping)
     return;
   }
   std::error_code error;
-  const std::filesystem::path target = std::filesystem::weakly_canonical(path_, error);
+  const std::filesystem::path target =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path_), error);
   if (error) fail_writing(error.value());
   target_ = target.string();
+  // Writers of a durable file share one temporary name, and so must take turns.
+  if (keeping == Keeping::durable) locked_folder_.reset(opendir(target.parent_path().c_str()));
+  if (locked_folder_) flock(dirfd(locked_folder_.get()), LOCK_EX);
   static std::atomic<int> serial = 0;
   do {
     temporary_ = target.parent_path() / fmt::format(".bellmax-{}-{}.part", getpid(), serial++);
@@ -102,6 +107,7 @@ void PendingFile::close() {
 
 void PendingFile::publish() {
   if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) fail_writing(errno);
+  if (locked_folder_) fsync(dirfd(locked_folder_.get()));
 }
 
 Output::Output(const std::string& path, Container container, Keeping keeping)
@@ -114,6 +120,14 @@ Output::Output(const std::string& path, Container container, Keeping keeping)
   if (compression == ".xz") check(archive_write_add_filter_xz(writer));
   if (compression == ".zst") check(archive_write_add_filter_zstd(writer));
   if (compression == ".bz2") check(archive_write_add_filter_bzip2(writer));
+  // Digits hardly shrink further at the usual levels, which take several times as long.
+  const std::string threads = std::to_string(thread_count());
+  if (compression == ".gz" || compression == ".xz") {
+    check(archive_write_set_filter_option(writer, nullptr, "compression-level", "1"));
+  }
+  if (compression == ".xz" || compression == ".zst") {
+    check(archive_write_set_filter_option(writer, nullptr, "threads", threads.c_str()));
+  }
   if (container == Container::zip) {
     check(archive_write_set_format_zip(writer));
     check(archive_write_zip_set_compression_store(writer));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dirent.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -43,6 +45,7 @@ class PendingFile {
   std::string temporary_;  // empty for a pipe or device, which is written directly
   Keeping keeping_;
   int descriptor_ = -1;
+  std::unique_ptr<DIR, int (*)(DIR*)> locked_folder_{nullptr, closedir};  // if durable
   int error_ = 0;
 };
 

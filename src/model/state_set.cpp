@@ -25,6 +25,8 @@ class Selector {
   }
 
  private:
+  static constexpr std::string_view operators = "!&|()\"";
+
   [[noreturn]] void refuse(std::string_view cause) const {
     fail("{} {}: {}", option_, quote(whole_), cause);
   }
@@ -41,6 +43,13 @@ class Selector {
   Buffer<bool> disjunction(int depth) {
     Buffer<bool> set = conjunction(depth);
     while (accept('|')) {
+      // A long list of names takes no pass over the states for each.
+      const std::size_t end = std::min(rest_.find_first_of(operators), rest_.size());
+      if ((end == rest_.size() || rest_[end] == '|') &&
+          add_named(trim(rest_.substr(0, end)), set)) {
+        rest_.remove_prefix(end);
+        continue;
+      }
       const Buffer<bool> other = conjunction(depth);
       parallel_for(set.size(), [&](std::size_t i) { set[i] = set[i] || other[i]; });
     }
@@ -82,7 +91,7 @@ class Selector {
 
   std::string take_name() {
     if (!accept('"')) {
-      const std::string_view name = rest_.substr(0, rest_.find_first_of("!&|()\""));
+      const std::string_view name = rest_.substr(0, rest_.find_first_of(operators));
       if (trim(name).empty()) refuse("a name is missing");
       rest_.remove_prefix(name.size());
       return std::string(trim(name));

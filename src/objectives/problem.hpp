@@ -19,6 +19,7 @@ struct Problem {
   std::function<std::string(State)> place;  ///< "FILE: state 'a'", to open a message.
   SaveValues save;
   std::span<const double> resumed;  ///< The values of `SolveOptions::resume`, in this form.
+  bool is_last_resort = false;      ///< It stands in for one that has met the precision limit.
 
   [[nodiscard]] const Transitions& model() const { return equation.transitions; }
 };

@@ -60,4 +60,8 @@ class Quotient {
   Problem problem_;
 };
 
+/// The best of the policies that surely leave the open states. The others are left at 0.
+/// @throws InputError if a cycle gains.
+Answer solve_cheapest_ending(const Problem& problem, Graph& graph, Reduction reduction, Run& run);
+
 }  // namespace bellmax

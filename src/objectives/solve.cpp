@@ -7,7 +7,7 @@
 #include "generators/recipe.hpp"
 #include "model/naming.hpp"
 #include "model/share.hpp"
-#include "objectives/problem.hpp"
+#include "objectives/plateaus.hpp"
 #include "objectives/task.hpp"
 #include "solvers/fixed_point.hpp"
 #include "support/parallel.hpp"
@@ -113,8 +113,13 @@ Buffer<double> signed_values(std::span<const double> values, std::size_t count, 
 }  // namespace
 
 Answer solve_as_it_is(const Problem& problem, Run& run) {
-  return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, problem.guess,
-                           problem.save, run);
+  Answer answer = solve_fixed_point(problem.equation, problem.rewards, problem.tolerance,
+                                    problem.guess, problem.save, run);
+  if (answer.at_precision_limit && problem.equation.discount == 1 && !problem.is_last_resort &&
+      problem.model().halo == nullptr) {
+    bound_across_plateaus(problem, run, answer);
+  }
+  return answer;
 }
 
 Conclusion conclude(const Task& task, Answer answer, const Tolerance& tolerance, const Run& run) {
@@ -208,9 +213,6 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
   if (best.status != Status::converged) best.status = run.stop_reason().value_or(best.status);
   for (Buffer<double>* items : {&best.values, &best.lower, &best.upper}) items->resize(own);
   best.policy.resize(own);
-  if (options.on_snapshot && !run.stop_reason() && task.objective != Objective::horizon) {
-    options.on_snapshot({signed_values(best.values, own, 1)});
-  }
   run.describe(best);
   return best;
 }

@@ -51,6 +51,8 @@ class Direct final : public Method {
   // The two in-place passes carry an improvement along a corridor in one round.
   enum class Pass : std::uint8_t { look, forward, backward };
 
+  static constexpr int rounds_before_trends = 12;
+
   enum class Round : std::uint8_t { done, last, too_costly };
 
   [[nodiscard]] const Transitions& model() const { return equation_.transitions; }
@@ -94,7 +96,9 @@ class Direct final : public Method {
   }
 
   // Switches to the best action if that is better beyond rounding; returns whether it did.
-  bool improve(State state, bool in_place) {
+  // `trend` is given in place: the action that the states just before have switched to.
+  bool improve(State state, Action* trend) {
+    const bool in_place = trend != nullptr;
     const auto worth = [&](Choice choice) {
       return advantage(equation_, values_.data(), state, choice, rewards_[choice]);
     };
@@ -121,6 +125,10 @@ class Direct final : public Method {
       gain = other;
       to_beat = other.value;
     }
+    if (in_place && rounds_ >= rounds_before_trends) {
+      if (best == held) best = follow_trend(state, *trend, gain);
+      *trend = best == held ? no_action : model().action(state, best);
+    }
     if (in_place && gain.value > gain.error) {
       if (const double share = leaving(state, best); share > 0) {
         values_[state] += gain.value / share;
@@ -128,6 +136,19 @@ class Direct final : public Method {
     }
     policy_[state] = model().action(state, best);
     return best != held;
+  }
+
+  // On a plateau, rounding hides a gain from all but the states at its edge, which would then
+  // recede by only a few states a round.
+  [[nodiscard]] Choice follow_trend(State state, Action trend, const Rough& held_gain) const {
+    const Choice held = model().choice(state, policy_[state]);
+    if (trend == no_action || static_cast<Choice>(trend) >= model().choices(state).size()) {
+      return held;
+    }
+    const Choice choice = model().choice(state, trend);
+    const Rough gain = advantage(equation_, values_.data(), state, choice, rewards_[choice]);
+    const double blur = 16 * roundoff * std::abs(values_[state]);
+    return gain.value + gain.error + blur >= held_gain.value ? choice : held;
   }
 
   [[nodiscard]] double leaving(State state, Choice choice) const {
@@ -140,8 +161,9 @@ class Direct final : public Method {
 
   bool improve(Pass pass) {
     const State count = model().state_count();
+    Action trend = no_action;
     const auto visit = [&](State state) {
-      return !model().terminal(state) && improve(state, pass != Pass::look);
+      return !model().terminal(state) && improve(state, pass == Pass::look ? nullptr : &trend);
     };
     bool switched = false;
     double work = 3.0 * static_cast<double>(model().size()) + 8.0 * model().choice_count();

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 SLOW = ["queue:side=150,discount=0.99999", "--algorithm", "vi", "--device", "reference"]
+COMMANDS = "solve evaluate simulate belief information verify generate convert info bench"
 
 
 def test_a_small_grid_prints_its_values_and_arrows(bellmax):
@@ -35,9 +36,22 @@ def test_infinities_are_strings(bellmax):
     assert summary["initial"]["lower"] == "inf"
 
 
+def test_the_summary_names_terminal_states_since_they_may_be_typing_errors(bellmax):
+    model = bellmax.write("m.csv", "state,action,next_state,probability,reward\nfar,go,fra,1,1")
+    assert "terminal: fra" in bellmax.run("solve", model, "--discount", 0.9).stdout
+
+
+@pytest.mark.parametrize(("direction", "value"), [("--maximize", 4 / 7), ("--minimize", 0)])
+def test_a_long_plateau_of_tied_actions_is_no_obstacle(bellmax, direction, value):
+    question = ["--objective", "reach", "--target", "goal", "--avoid", 0, "--initial", 1]
+    summary = bellmax.json("solve", "chain:states=1e4,back=0.3", *question, direction)
+    assert summary["initial"]["lower"] <= value <= summary["initial"]["upper"]
+    assert summary["iterations"] < 400
+
+
 def test_every_example_in_the_help_runs(bellmax):
     (bellmax.folder / "examples").symlink_to(bellmax.examples)
-    for command in "solve evaluate simulate verify generate convert info bench".split():
+    for command in COMMANDS.split():
         examples = re.findall(r"^  bellmax (.*)", bellmax.run(command, "--help").stdout, re.M)
         assert examples
         for example in examples:

@@ -96,11 +96,14 @@ class StencilLayout final : public Layout {
     if (blocks_.size() < least_blocks) return {};
     std::vector<std::atomic<bool>> entered(blocks_.size());
     parallel_tasks(blocks_.size(), [&](std::size_t block) {
+      Indices<State> marked{};
       for_each_destination(policy, pieces_[block], [&](State first, State count) {
+        if (first >= marked.first && first + count <= marked.last) return;
         auto at = std::ranges::upper_bound(blocks_, first, {}, &Indices<State>::last);
         for (; at != blocks_.end() && at->first < first + count; ++at) {
           std::atomic<bool>& mark = entered[at - blocks_.begin()];
           if (!mark) mark = true;
+          marked = *at;
         }
       });
     });

@@ -98,10 +98,7 @@ Json of_states(const char* type, int bits) {
 }  // namespace
 
 UmbIndex UmbIndex::parse(std::string_view text, const std::string& path) try {
-  const Json json = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
-    if (depth > 100) fail("{}: index.json is nested too deeply", path);
-    return true;
-  });
+  const Json json = Json::parse(text);
   check_kind(json, path);
   const Json& system = json.at("transition-system");
   UmbIndex index;

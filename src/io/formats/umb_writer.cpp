@@ -3,6 +3,7 @@
 #include "io/formats/formats.hpp"
 #include "io/formats/umb_index.hpp"
 #include "io/output.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace bellmax {
@@ -193,6 +194,16 @@ class UmbWriter {
 
 }  // namespace
 
-void write_umb(const Target& target) { UmbWriter(target).write(); }
+void write_umb(const Target& target) {
+  const std::size_t labels = target.model.data().labels.size();
+  const double bytes = static_cast<double>(labels) * target.model.state_count() / 8;
+  if (bytes > 1e9 + 16 * static_cast<double>(target.model.bytes())) {
+    fail(
+        "{}: UMB takes a bit for each state in each label, so {} labels would need {}; write .drn "
+        "or .tra instead",
+        target.path, labels, format_bytes(bytes));
+  }
+  UmbWriter(target).write();
+}
 
 }  // namespace bellmax
