@@ -118,7 +118,8 @@ class CudaBackend final : public Backend {
     stream_.download(vectors_[state_.current].data(), values);
   }
   void get_policy(std::span<Action> policy) override { layout_->get_policy(policy); }
-  [[nodiscard]] bool keeps_to_ranges() const override { return true; }
+  // Bins would walk all their tiles for the narrowest range.
+  [[nodiscard]] bool keeps_to_ranges() const override { return plan_.layout != CudaLayout::bins; }
 
   Sweeps sweep(Sweep kind, const Goal& goal, std::int64_t limit, Indices<State> range) override {
     constexpr std::int64_t least_for_floats = 4;

@@ -133,7 +133,9 @@ class BinnedLayout final : public Layout {
       : stream_(stream),
         supply_(std::move(supply)),
         csr_(supply_->fetch({0, states}, Detail::entries)),
-        policy_(states) {}
+        policy_(states) {
+    bins_[0].emplace(csr_, false, stream_);
+  }
 
   void set_rewards(std::span<const double> rewards) override {
     if (supply_->set_rewards(rewards))

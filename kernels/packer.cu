@@ -120,7 +120,9 @@ struct EnterPatterns {
     const Word hash = pattern.hash | 1;
     for (unsigned probe = 0; probe < most_probes; ++probe) {
       const auto slot = static_cast<std::uint32_t>((hash >> 32) + probe) & (dictionary.slots - 1);
-      const Word held = atomicCAS(dictionary.hashes + slot, Word{0}, hash);
+      // Millions of states may share a slot, and atomics on one address go one at a time.
+      Word held = *static_cast<volatile Word*>(dictionary.hashes + slot);
+      if (held == 0) held = atomicCAS(dictionary.hashes + slot, Word{0}, hash);
       if (held != 0 && held != hash) continue;
       packed.first_row[state] = slot;
       if (held != 0 || write(i, slot)) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include <bellmax/error.hpp>
@@ -14,6 +15,11 @@ namespace bellmax::gpu {
 namespace {
 
 constexpr std::size_t largest_stage = std::size_t{16} << 20;
+
+std::optional<int> selected_turn;
+
+// It loads only if this build has code for the GPU, and the driver can read that.
+__global__ void probe() {}
 
 // One core cannot keep up with the bus.
 void copy_on_all_cores(const char* from, char* to, std::size_t bytes) {
@@ -125,18 +131,18 @@ void Recording::replay(const Stream& stream) const {
 
 }  // namespace bellmax::gpu
 
-void bellmax::select_gpu(int turn) {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) == cudaSuccess)
-    gpu::check(cudaSetDevice(turn % count), "being selected");
-  static_cast<void>(cudaGetLastError());
-}
+void bellmax::select_gpu(int turn) { gpu::selected_turn = turn; }
 
 bellmax::CudaStatus bellmax::cuda_status() {
   int count = 0;
   std::size_t free_bytes = 0;
   std::size_t total_bytes = 0;
   cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && gpu::selected_turn)
+    status = cudaSetDevice(*gpu::selected_turn % count);
+  if (cudaFuncAttributes unused{}; status == cudaSuccess) {
+    status = cudaFuncGetAttributes(&unused, reinterpret_cast<const void*>(gpu::probe));
+  }
   if (status == cudaSuccess) status = cudaMemGetInfo(&free_bytes, &total_bytes);
   if (status == cudaSuccess) return {"", free_bytes};
   static_cast<void>(cudaGetLastError());

@@ -137,7 +137,12 @@ class Recording {
   Recording(const Stream& stream, const Enqueue& enqueue) {
     check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal),
           "recording a graph");
-    enqueue();
+    try {
+      enqueue();
+    } catch (...) {
+      end(stream);  // Nothing can be freed while it records.
+      throw;
+    }
     end(stream);
   }
   void replay(const Stream& stream) const;

@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -15,11 +14,11 @@
 namespace bellmax {
 
 Input::Input(std::string path)
-    : path_(std::move(path)), archive_(archive_read_new(), archive_read_free) {
+    : path_(std::move(path)),
+      gzip_(std::make_unique<GzipReader>(path_)),
+      archive_(archive_read_new(), archive_read_free) {
   struct stat status{};
-  if (stat(path_.c_str(), &status) != 0 || access(path_.c_str(), R_OK) != 0) {
-    fail("{}: {}", path_, std::strerror(errno));
-  }
+  if (stat(path_.c_str(), &status) != 0) fail("{}: {}", path_, std::strerror(errno));
   if (S_ISDIR(status.st_mode)) fail("{}: this is a folder, not a file", path_);
   if (S_ISREG(status.st_mode)) file_size_ = static_cast<double>(status.st_size);
   for (const auto enable : {archive_read_support_filter_gzip, archive_read_support_filter_xz,
@@ -28,14 +27,23 @@ Input::Input(std::string path)
                             archive_read_support_format_empty, archive_read_support_format_raw}) {
     enable(archive_.get());
   }
+  if (file_size_ && !gzip_->is_packed()) gzip_.reset();
+  const auto unpack = [](archive*, void* reader, const void** bytes) -> la_ssize_t {
+    const std::span<const char> block = static_cast<GzipReader*>(reader)->next();
+    *bytes = block.data();
+    return static_cast<GzipReader*>(reader)->error() == nullptr ? std::ssize(block) : -1;
+  };
   constexpr std::size_t block_bytes = 1 << 18;
-  if (archive_read_open_filename(archive_.get(), path_.c_str(), block_bytes) != ARCHIVE_OK) {
+  if ((gzip_ ? archive_read_open(archive_.get(), gzip_.get(), nullptr, unpack, nullptr)
+             : archive_read_open_filename(archive_.get(), path_.c_str(), block_bytes)) !=
+      ARCHIVE_OK) {
     fail_from_library();
   }
 }
 
 void Input::fail_from_library() const {
-  const char* cause = archive_error_string(archive_.get());
+  const char* cause =
+      gzip_ && gzip_->error() != nullptr ? gzip_->error() : archive_error_string(archive_.get());
   fail("{}: the file is damaged or cut short ({})", path_,
        cause == nullptr ? "it cannot be unpacked" : trim(cause));
 }
@@ -43,10 +51,24 @@ void Input::fail_from_library() const {
 bool Input::is_archive() const { return archive_format(archive_.get()) != ARCHIVE_FORMAT_RAW; }
 
 bool Input::is_seekable() const {
-  return file_size_ && archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_NONE;
+  return !gzip_ && archive_filter_code(archive_.get(), 0) == ARCHIVE_FILTER_NONE;
 }
 
 std::string Input::place() const { return is_archive() ? path_ + ": " + member_ : path_; }
+
+void Input::check_end() {
+  // The library takes a tar that is cut between two members for a whole one.
+  const bool tar =
+      (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+  if (tar &&
+      archive_filter_bytes(archive_.get(), 0) == archive_read_header_position(archive_.get())) {
+    fail("{}: the file is cut short: the archive has no end mark", path_);
+  }
+  // The checksum follows the archive's padding.
+  while (gzip_ && !gzip_->next().empty()) {
+  }
+  if (gzip_ && gzip_->error() != nullptr) fail_from_library();
+}
 
 bool Input::next_member() {
   for (;;) {
@@ -60,13 +82,7 @@ bool Input::next_member() {
     member_start_ = archive_filter_bytes(archive_.get(), 0);
     in_member_ = status != ARCHIVE_EOF;
     if (!in_member_) {
-      // The library takes a tar that is cut between two members for a whole one.
-      const bool tar =
-          (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
-      if (tar &&
-          archive_filter_bytes(archive_.get(), 0) == archive_read_header_position(archive_.get())) {
-        fail("{}: the file is cut short: the archive has no end mark", path_);
-      }
+      check_end();
       return false;
     }
     if (status < ARCHIVE_WARN || status == ARCHIVE_RETRY) fail_from_library();
@@ -144,9 +160,10 @@ std::span<const char> Input::fill() {
     unpacked_ += static_cast<double>(size);
     constexpr double harmless = 64e6;
     constexpr double highest_ratio = 400;
-    if (unpacked_ >
-        expected_ + harmless +
-            highest_ratio * static_cast<double>(archive_filter_bytes(archive_.get(), -1))) {
+    const double packed = gzip_ && file_size_
+                              ? gzip_->packed_bytes()
+                              : static_cast<double>(archive_filter_bytes(archive_.get(), -1));
+    if (unpacked_ > expected_ + harmless + highest_ratio * packed) {
       fail("{}: the file unpacks to more than {} times its size; if it is sound, unpack it first",
            path_, highest_ratio);
     }

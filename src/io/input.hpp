@@ -11,6 +11,8 @@
 #include <bellmax/buffer.hpp>
 #include <bellmax/transitions.hpp>
 
+#include "io/checksummed.hpp"
+
 struct archive;
 
 namespace bellmax {
@@ -77,11 +79,14 @@ class Input {
   }
 
  private:
+  void check_end();
   std::span<const char> fill();
   std::span<const char> fill_directly();
   [[noreturn]] void fail_from_library() const;
 
   std::string path_;
+  std::unique_ptr<GzipReader>
+      gzip_;  // for a gzip file, and for a pipe, which may turn out to be one
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   std::optional<double> file_size_;
   std::string member_;

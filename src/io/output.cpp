@@ -2,22 +2,13 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <charconv>
-#include <cstring>
-#include <filesystem>
 #include <vector>
 
 #include <fmt/compile.h>
-
-#include <bellmax/io.hpp>
 
 #include "io/path.hpp"
 #include "support/parallel.hpp"
@@ -25,109 +16,13 @@
 #include "support/text.hpp"
 
 namespace bellmax {
-namespace {
-
-// The temporary files in existence, where a signal handler can find them.
-std::array<std::atomic<const char*>, 256> unfinished;
-
-void replace_unfinished(const char* old_entry, const char* new_entry) {
-  for (auto& slot : unfinished) {
-    if (const char* expected = old_entry; slot.compare_exchange_strong(expected, new_entry)) return;
-  }
-}
-
-}  // namespace
-
-void discard_unfinished_outputs() noexcept {
-  for (const auto& slot : unfinished) {
-    if (const char* path = slot.load()) unlink(path);
-  }
-}
-
-PendingFile::PendingFile(std::string path, Keeping keeping)
-    : path_(std::move(path)), keeping_(keeping) {
-  struct stat status{};
-  const bool exists = stat(path_.c_str(), &status) == 0;
-  if (exists && S_ISDIR(status.st_mode)) fail_writing(EISDIR);
-  if (exists && access(path_.c_str(), W_OK) != 0) fail_writing(errno);
-  if (exists && !S_ISREG(status.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) fail_writing(errno);
-    return;
-  }
-  std::error_code error;
-  const std::filesystem::path target =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path_), error);
-  if (error) fail_writing(error.value());
-  target_ = target.string();
-  // Writers of a durable file share one temporary name, and so must take turns.
-  if (keeping == Keeping::durable) locked_folder_.reset(opendir(target.parent_path().c_str()));
-  if (locked_folder_) flock(dirfd(locked_folder_.get()), LOCK_EX);
-  static std::atomic<int> serial = 0;
-  do {
-    temporary_ = target.parent_path() / fmt::format(".bellmax-{}-{}.part", getpid(), serial++);
-    if (keeping == Keeping::durable) {
-      temporary_ = target.parent_path() / fmt::format(".{}.part", target.filename().string());
-      if (unlink(temporary_.c_str()) != 0 && errno != ENOENT) fail_writing(errno);
-    }
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor_ < 0 && errno == EEXIST);
-  if (descriptor_ < 0) fail_writing(errno);
-  replace_unfinished(nullptr, temporary_.c_str());
-  if (exists) fchmod(descriptor_, status.st_mode & 0777);
-}
-
-PendingFile::~PendingFile() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-  if (temporary_.empty()) return;
-  unlink(temporary_.c_str());
-  replace_unfinished(temporary_.c_str(), nullptr);
-}
-
-void PendingFile::fail_writing(int error_number) const {
-  fail("{}: cannot be written: {}", path_, std::strerror(error_number));
-}
-
-bool PendingFile::write(std::string_view bytes) {
-  while (!bytes.empty() && error_ == 0) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) error_ = errno;
-    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return error_ == 0;
-}
-
-void PendingFile::abandon() { error_ = ECANCELED; }
-
-void PendingFile::close() {
-  if (keeping_ == Keeping::durable && !temporary_.empty() && fsync(descriptor_) != 0)
-    fail_writing(errno);
-  if (::close(std::exchange(descriptor_, -1)) != 0) fail_writing(errno);
-}
-
-void PendingFile::publish() {
-  if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) fail_writing(errno);
-  if (locked_folder_) fsync(dirfd(locked_folder_.get()));
-}
 
 Output::Output(const std::string& path, Container container, Keeping keeping)
     : archive_(archive_write_new(), archive_write_free) {
   if (ranks::own() > 0) return;
   file_.emplace(path, keeping);
   archive* writer = archive_.get();
-  const std::string compression = split_path(path).compression;
-  if (compression == ".gz") check(archive_write_add_filter_gzip(writer));
-  if (compression == ".xz") check(archive_write_add_filter_xz(writer));
-  if (compression == ".zst") check(archive_write_add_filter_zstd(writer));
-  if (compression == ".bz2") check(archive_write_add_filter_bzip2(writer));
-  // Digits hardly shrink further at the usual levels, which take several times as long.
-  const std::string threads = std::to_string(thread_count());
-  if (compression == ".gz" || compression == ".xz") {
-    check(archive_write_set_filter_option(writer, nullptr, "compression-level", "1"));
-  }
-  if (compression == ".xz" || compression == ".zst") {
-    check(archive_write_set_filter_option(writer, nullptr, "threads", threads.c_str()));
-  }
+  compress_as(split_path(path).compression);
   if (container == Container::zip) {
     check(archive_write_set_format_zip(writer));
     check(archive_write_zip_set_compression_store(writer));
@@ -136,13 +31,35 @@ Output::Output(const std::string& path, Container container, Keeping keeping)
                                       : archive_write_set_format_raw(writer));
   }
   check(archive_write_set_bytes_per_block(writer, 0));
-  const auto put = [](archive*, void* file, const void* bytes, std::size_t size) -> la_ssize_t {
-    return static_cast<PendingFile*>(file)->write({static_cast<const char*>(bytes), size})
-               ? static_cast<la_ssize_t>(size)
+  const auto put = [](archive*, void* self, const void* data, std::size_t size) -> la_ssize_t {
+    Output& output = *static_cast<Output*>(self);
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    return (output.zstd_ ? output.zstd_->write(bytes) : output.file_->write(bytes))
+               ? std::ssize(bytes)
                : -1;
   };
-  check(archive_write_open(writer, &*file_, nullptr, put, nullptr));
+  check(archive_write_open(writer, this, nullptr, put, nullptr));
   if (container == Container::none) begin_member("data", 0);
+}
+
+// Digits hardly shrink further at the usual levels, which take several times as long.
+void Output::compress_as(const std::string& extension) {
+  const auto set = [&](const char* option, const char* value) {
+    check(archive_write_set_filter_option(archive_.get(), nullptr, option, value));
+  };
+  if (extension == ".gz") {
+    check(archive_write_add_filter_gzip(archive_.get()));
+    set("compression-level", "1");
+    set("timestamp", nullptr);
+  } else if (extension == ".xz") {
+    check(archive_write_add_filter_xz(archive_.get()));
+    set("compression-level", "1");
+    set("threads", std::to_string(thread_count()).c_str());
+  } else if (extension == ".bz2") {
+    check(archive_write_add_filter_bzip2(archive_.get()));
+  } else if (extension == ".zst") {
+    zstd_.emplace([this](std::string_view bytes) { return file_->write(bytes); });
+  }
 }
 
 // Freeing the writer makes it finish the archive, which must not go on once that is abandoned.
@@ -185,6 +102,7 @@ void Output::take_turns() {
 void Output::close() {
   if (closed_ || !file_) return;
   check(archive_write_close(archive_.get()));
+  check(zstd_ && !zstd_->write({}, true) ? -1 : 0);
   closed_ = true;
   file_->close();
 }
@@ -232,14 +150,17 @@ void TextOutput::write_each(std::size_t count, std::size_t grain,
   const std::size_t pieces = 8 * static_cast<std::size_t>(thread_count());
   std::vector<Text> ready(pieces);
   std::vector<Text> filling(pieces);
-  for (std::size_t first = 0; first < count + pieces * grain; first += pieces * grain) {
-    parallel_tasks(pieces + 1, [&](std::size_t task) {
-      if (task == 0) {
-        for (const Text& piece : ready) output_.write(piece.view());
-        return;
-      }
-      Text piece = std::move(filling[task - 1]);  // neighbours would share a cache line
+  const auto write_ready = [&] {
+    for (Text& piece : ready) {
+      output_.write(piece.view());
       piece.clear();
+    }
+  };
+  for (std::size_t first = 0; first < count + pieces * grain; first += pieces * grain) {
+    if (ranks::own() > 0) write_ready();  // MPI wants its calls from one thread.
+    parallel_tasks(pieces + 1, [&](std::size_t task) {
+      if (task == 0) return write_ready();
+      Text piece = std::move(filling[task - 1]);  // neighbours would share a cache line
       const std::size_t from = first + (task - 1) * grain;
       for (std::size_t i = from; i < std::min(count, from + grain); ++i) format(piece, i);
       filling[task - 1] = std::move(piece);

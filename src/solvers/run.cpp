@@ -33,7 +33,12 @@ Run::Run(const SolveOptions& options)
 
 std::optional<CudaPlan> Run::plan_for_gpu(const Equation& equation) {
   const bool automatic = options_.device == Device::automatic;
-  if (automatic ? equation.counts().transitions < least_for_gpu : options_.device != Device::cuda) {
+  if (!automatic && options_.device != Device::cuda) return std::nullopt;
+  // A model may fall into thousands of small parts, and each would cost a GPU milliseconds to set
+  // up.
+  constexpr int most_small_parts = 16;
+  if (equation.counts().transitions < least_for_gpu &&
+      (automatic || ++small_parts_ > most_small_parts)) {
     return std::nullopt;
   }
   const CudaStatus status = cuda_status();

@@ -72,6 +72,7 @@ class Run {
   bool snapshot_due_ = false;
   Traffic traffic_;
   std::string why_cpu_;
+  int small_parts_ = 0;
   bool used_cuda_;
   bool reports_ = true;
 };

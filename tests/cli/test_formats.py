@@ -91,6 +91,15 @@ def test_a_pomdp_is_never_silently_solved_as_an_mdp(bellmax):
     bellmax.refuses("solve", FILES / "tiny.pomdp", "--horizon", 3, saying="--fully-observable")
 
 
+@pytest.mark.parametrize("name", ["m.umb.gz", "m.csv.gz", "m.umb.zst", "m.drn.zst", "m.umb.xz"])
+def test_a_flipped_bit_in_a_compressed_file_is_noticed(bellmax, name):
+    bellmax.run("generate", "garnet:states=300", "--output", name)
+    whole = (bellmax.folder / name).read_bytes()
+    for at in range(len(whole) // 10, len(whole) - 99, len(whole) // 10):
+        bellmax.write(name, whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        bellmax.refuses("info", name, saying=name)
+
+
 @pytest.mark.parametrize(
     "pack", [gzip.compress, lzma.compress, lambda text: tar_of({"m.drn": text}, "w:gz")]
 )

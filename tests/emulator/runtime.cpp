@@ -120,6 +120,10 @@ cudaError_t cudaGetDeviceCount(int* count) {
 
 cudaError_t cudaSetDevice(int number) { return number == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* /*attr*/, const void* /*func*/) {
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDevice(int* number) {
   *number = 0;
   return cudaSuccess;

@@ -5,6 +5,7 @@
 
 #include "solver/promise.hpp"
 #include "solvers/certificate.hpp"
+#include "solvers/refinement.hpp"
 #include "support/models.hpp"
 #include "support/random.hpp"
 
@@ -75,6 +76,85 @@ TEST(Certificate, AnyValuesAndWeightsGiveTrueBounds) {
     proven += found.above < infinity && found.below < infinity ? 1 : 0;
   }
   EXPECT_GT(proven, 100);
+}
+
+TEST(Certificate, WeightsThatRiseAlongAGoodChoiceProveNothing) {
+  const Model model = model_of({{{0, {{2, 1}}}, {-0.1, {{1, 1}}}}, {{1, {{2, 1}}}}, {}});
+  std::vector<Action> policy(3);
+  EXPECT_EQ(bracket({model.transitions()}, {model.data().rewards[0].per_choice, {}},
+                    std::array{0.0, 0.0, 0.0}, std::array{1.0, 10.0, 0.0}, policy)
+                .above,
+            infinity);
+}
+
+TEST(Certificate, ADropThatIsOnlyRoundingDoesNotCount) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    Random random(seed, 7);
+    const double p = random.uniform();
+    const Model model =
+        model_of({{{1, {{1, p}, {2, 1 - p}}}}, {{0, {{3, 1}}}}, {{0, {{3, 1}}}}, {}});
+    const double far = 1 + 100 * random.uniform();
+    const std::array weights{p + (1 - p) * far, 1.0, far, 0.0};
+    std::vector<Action> policy(4);
+    const Bracket found = bracket({model.transitions()}, {model.data().rewards[0].per_choice, {}},
+                                  std::array<double, 4>{}, weights, policy);
+    const Quad drop = weights[0] - (p + (1 - static_cast<Quad>(p)) * far);
+    ASSERT_TRUE(found.above == infinity || found.above * drop >= 1) << seed;
+  }
+}
+
+class Misleading final : public Method {
+ public:
+  void start(std::span<const double> /*rewards*/, std::span<const double> /*guess*/) override {}
+  Standing advance(const Goal& /*goal*/, double /*until*/) override { return {Verdict::stalled}; }
+  void read(std::span<double> values) override {
+    for (double& value : values) value = 10 * random_.uniform() - 5;
+    values.back() = 0;
+  }
+
+ private:
+  Random random_{1, 8};
+};
+
+TEST(Certificate, AMisleadingMethodSpoilsNeitherBoundsNorPolicy) {
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    const Model model = shaped_model(Shape::short_rows, 4, seed);
+    const Query query{Objective::discounted, Direction::maximize, 0.5};
+    const SolveOptions options;
+    Solution known = solve(model, {.discount = 0.5});
+    Answer answer;
+    std::tie(answer.value, answer.lower, answer.upper, answer.policy) =
+        std::tie(known.values, known.lower, known.upper, known.policy);
+    Misleading method;
+    bellmax::Run run(options);
+    refine({model.transitions(), 0.5, model.longest_row()}, model.data().rewards[0].per_choice,
+           {1e-30}, {}, {}, method, run, answer);
+    std::tie(known.values, known.lower, known.upper, known.policy) =
+        std::tie(answer.value, answer.lower, answer.upper, answer.policy);
+    ASSERT_TRUE(holds(known, optimise_exactly(model, query).values)) << seed;
+    ASSERT_TRUE(earns_its_bound(known, evaluate_exactly(model, known.policy, query))) << seed;
+  }
+}
+
+TEST(Certificate, AStoppedRunDoesNotSpoilAnEndlessGainByAnEndlessLoss) {
+  const Model model = model_of({{{0, {{1, 0.5}, {2, 0.5}}}},
+                                {{1, {{1, 1}}}},
+                                {{-1e-3, {{3, 1}}}, {-1e9, {{4, 1}}}},
+                                {{0, {{2, 1}}}},
+                                {}});
+  const Solution found =
+      solve(model, {.discount = 1}, {.algorithm = Algorithm::value_iteration, .time_limit = 0});
+  EXPECT_EQ(found.lower[0], infinity);
+  EXPECT_EQ(found.policy[2], 1);
+}
+
+TEST(Certificate, ConvergedMeansWithinTheToleranceHoweverFine) {
+  const Model model = shaped_model(Shape::short_rows, 4, 1);
+  for (int step = 0; step < 40; ++step) {
+    const double tolerance = 1e-17 * std::pow(1.2, step);
+    const Solution found = solve(model, {.discount = 0.9}, {.tolerance = tolerance});
+    EXPECT_TRUE(found.status == Status::precision_limit || is_narrow(found, false, tolerance));
+  }
 }
 
 TEST(Certificate, BoundsHoldAtTheLimitOfPrecision) {

@@ -41,6 +41,9 @@ class Distributed final : public Backend, private Border {
     local_ = make_local(own);
   }
 
+  // After a failure in mid-sweep, the network may still be using the buffers.
+  ~Distributed() override { ranks::network->complete(); }
+
   void set_rewards(std::span<const double> rewards) override {
     local_->set_rewards(rewards);
     agrees_on_every_sweep = ranks::any(local_->measures_every_sweep());
