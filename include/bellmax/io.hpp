@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
@@ -106,6 +107,9 @@ class TrajectoryWriter : public TableWriter {
  public:
   TrajectoryWriter(const Model& model, const std::string& path);
   void add(const Step& step);
+
+ private:
+  std::unordered_map<State, std::vector<std::string>> action_names_;  // where there are many
 };
 
 }  // namespace bellmax

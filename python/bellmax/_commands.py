@@ -72,6 +72,8 @@ def solve(model: Model, *, schedule: bool = False, **options: Unpack[Options]) -
     With a horizon, `schedule=True` keeps the policy of every step and not only of the first. Under
     a utility or a constraint the result is a `Decision`, and for a POMDP a `PomdpSolution`.
     """
+    if isinstance(schedule, str | os.PathLike):
+        raise TypeError("schedule is True or False; the solution's save_schedule writes a file")
     if hides_state(model, options):
         return solve_pomdp(model, **options)
     utility, constraint = options.get("utility") or "", options.get("constraint") or ""
@@ -139,7 +141,7 @@ def simulate(
     )
     if max_steps is not None:
         sampling.max_steps = count(max_steps, "max_steps")
-    steps = os.fspath(trajectories)
+    steps = model._output(trajectories, policy, options.get("warm_start"))
     if hides_state(model, options):
         is_solution = isinstance(policy, PomdpSolution)
         vectors = (

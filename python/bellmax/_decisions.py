@@ -72,7 +72,7 @@ class Decision(Solution):
         )
 
     def save(self, path: Path) -> None:
-        self._decision.save(os.fspath(path))
+        self._decision.save(self._given._output(path))
 
 
 def as_belief(model: Model, given: Any) -> NDArray[np.float64]:

@@ -52,6 +52,16 @@ class Model:
         self._own_states = states
         self._own_actions = actions
         self._endings = endings or {}
+        self._files: list[str] = []
+
+    def _output(self, path: Path, *inputs: Any) -> str:
+        """`path`, unless the model was loaded from it, or it is one of `inputs`."""
+        files = [file for file in (*self._files, *inputs) if isinstance(file, str | os.PathLike)]
+        if any(
+            os.path.samefile(path, file) for file in files if all(map(os.path.exists, (path, file)))
+        ):
+            raise InputError(f"{path}: this is also an input, and would be overwritten")
+        return os.fspath(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._core.partially_observable:
@@ -251,7 +261,7 @@ class Model:
 
     def save(self, path: Path, *, reward: str = "") -> list[str]:
         """Writes the format that the extension names. Returns what that could not hold."""
-        return self._core.save(os.fspath(path), reward)
+        return self._core.save(self._output(path), reward)
 
 
 def unpickle(content: bytes, *names: Any) -> Model:
@@ -280,7 +290,9 @@ def load(
         raise InputError(f"row_order must be 'state' or 'action', not {row_order!r}")
     parts = [with_] if isinstance(with_, str | os.PathLike) else with_
     paths = [os.fspath(part) for part in parts]
-    return Model(_bellmax.load(os.fspath(source), paths, row_order == "action", normalize, slip))
+    model = Model(_bellmax.load(os.fspath(source), paths, row_order == "action", normalize, slip))
+    model._files = list(map(os.path.abspath, _bellmax.files_of(os.fspath(source), paths)))
+    return model
 
 
 def generate(spec: str) -> Model:

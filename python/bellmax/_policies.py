@@ -33,10 +33,11 @@ def by_name(model: Model, policy: Any) -> Policy:
             if len(actions) > 1:
                 raise InputError(f"the policy has no action for state {state!r}") from None
             chosen = {actions[0]: 1}
+        choices = dict(zip(actions, range(first, last), strict=True))
         for action, share in (chosen if isinstance(chosen, Mapping) else {chosen: 1}).items():
-            if action not in actions:
-                raise InputError(f"state {state!r} has no action {action!r}; it has {actions}")
-            weights[first + actions.index(action)] = share
+            if action not in choices:
+                raise InputError(f"state {state!r} has no action {action!r}; it has {actions[:20]}")
+            weights[choices[action]] = share
     return weighted(model, floats(weights, "the policy's probabilities"))
 
 

@@ -231,13 +231,13 @@ class Solution:
 
     def save(self, path: Path) -> None:
         """As `--output`: a .csv or .npz."""
-        self._core.save(self.model._core, os.fspath(path))
+        self._core.save(self.model._core, self.model._output(path))
 
     def save_q_values(self, path: Path) -> None:
-        self._action_values().save(self.model._core, self._core, os.fspath(path))
+        self._action_values().save(self.model._core, self._core, self.model._output(path))
 
     def save_schedule(self, path: Path) -> None:
-        self._steps().save(self.model._core, os.fspath(path))
+        self._steps().save(self.model._core, self.model._output(path))
 
     def plot(self, path: Path | None = None) -> Picture:
         """A grid's heat map, or any other model's error bound over time."""

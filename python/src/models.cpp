@@ -265,6 +265,9 @@ void bind_models(nb::module_& module) {
                              .slip = slip});
       },
       Released());
+  module.def("files_of", [](const std::string& source, std::vector<std::string> parts) {
+    return files_of(source, {.with = std::move(parts)});
+  });
   module.def("generate", &generate, Released());
 }
 

@@ -26,7 +26,7 @@ Player::Player(const Task& task, const Policy* policy, const Schedule* schedule,
       model_(task.model.transitions()),
       policy_(policy),
       schedule_(schedule),
-      seed_(options.seed),
+      options_(options),
       planned_steps_(std::numeric_limits<std::int64_t>::max()),
       max_steps_(options.max_steps.value_or(1'000'000)) {
   if (max_steps_ < 1) fail("--max-steps must be at least 1, not {}", max_steps_);
@@ -113,6 +113,11 @@ Offset Player::draw_transition(Choice choice, Random& random) const {
   return drawn;
 }
 
+bool Player::must_stop() const {
+  return clock_.seconds() >= options_.time_limit ||
+         (options_.interrupt != nullptr && *options_.interrupt);
+}
+
 Episode Player::finish(State state, double total, std::int64_t length) const {
   const bool cut_off = !over_[state] && length < planned_steps_;
   if (task_.objective == Objective::average) total /= static_cast<double>(planned_steps_);
@@ -124,12 +129,13 @@ Episode Player::finish(State state, double total, std::int64_t length) const {
 }
 
 Episode Player::play(std::int64_t episode, Buffer<Step>* trace, Agent* agent) const {
-  Random random(seed_, static_cast<std::uint64_t>(episode));
+  Random random(options_.seed, static_cast<std::uint64_t>(episode));
   State state = task_.start[bisect(starts_.data(), starts_.size(), random)].state;
   double total = 0;
   double weight = 1;
   std::int64_t step = 0;
   for (; step < std::min(planned_steps_, max_steps_) && !over_[state]; ++step) {
+    if ((step + 1) % (1 << 20) == 0 && must_stop()) break;
     const Choice choice =
         agent != nullptr ? model_.choice(state, agent->act()) : draw_choice(step, state, random);
     const Offset transition = draw_transition(choice, random);

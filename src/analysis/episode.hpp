@@ -4,6 +4,7 @@
 
 #include "objectives/task.hpp"
 #include "support/random.hpp"
+#include "support/stopwatch.hpp"
 
 namespace bellmax {
 
@@ -39,6 +40,7 @@ class Player {
  private:
   void find_ends();
   void tabulate_draws();
+  [[nodiscard]] bool must_stop() const;
   [[nodiscard]] Choice draw_choice(std::int64_t step, State state, Random& random) const;
   [[nodiscard]] Offset draw_transition(Choice choice, Random& random) const;
   [[nodiscard]] Episode finish(State state, double total, std::int64_t length) const;
@@ -47,7 +49,8 @@ class Player {
   Transitions model_;
   const Policy* policy_;
   const Schedule* schedule_;
-  std::uint64_t seed_;
+  const SimulateOptions& options_;
+  Stopwatch clock_;
   std::int64_t planned_steps_;  // after these the return is complete
   std::int64_t max_steps_;
   Mask over_;  // nothing that counts can happen from these states on

@@ -137,11 +137,20 @@ Simulation sample(const Task& task, Direction direction, const SimulateOptions& 
     if (steps < 5e5 * thread_count() &&
         std::exchange(batch_start, clock.seconds()) > clock.seconds() - 0.1)
       batch *= 2;
-    if (result.episodes == options.episodes) break;
+    if (result.episodes == options.episodes && result.cut_off == 0) break;
     if (clock.seconds() >= options.time_limit) result.status = Status::time_limit;
     if (options.interrupt != nullptr && *options.interrupt) result.status = Status::interrupted;
   }
   summarise(task, returns, lengths, result);
+  // What the rest of an episode would bring is unknown, unless the user has defined it away.
+  if (result.cut_off > 0 && !options.max_steps) {
+    const auto count = static_cast<double>(result.episodes);
+    const double at_most =
+        smaller(1, result.mean.value + static_cast<double>(result.cut_off) / count);
+    if (!task.is_probability()) result.mean.lower = -infinity;
+    result.mean.upper = task.is_probability() ? share_interval(at_most, count).upper : infinity;
+    if (result.status == Status::converged) result.status = Status::time_limit;
+  }
   result.tail = options.tail;
   result.tail_mean = mean_of_worst(returns, options.tail, direction);
   result.seconds = clock.seconds();

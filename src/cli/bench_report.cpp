@@ -4,6 +4,7 @@
 
 #include <bellmax/bench.hpp>
 
+#include "cli/phrases.hpp"
 #include "cli/report.hpp"
 #include "cli/tables.hpp"
 
@@ -55,6 +56,8 @@ Report report_bench(const Model& model, const Question& question, SolveOptions o
         {"seconds_per_sweep", seconds}, {"transitions_per_second", rate}, {"runs", runs}};
   }
   report.text += align(sweeps, "<>>") + "\n" + align(solves, "<<>>><");
+  if (options.interrupt != nullptr && *options.interrupt)
+    report.exit_code = exit_code_of(Status::interrupted);
   return report;
 }
 

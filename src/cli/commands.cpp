@@ -46,6 +46,8 @@ void check_outputs(const Arguments& arguments) {
   for (const std::string* path :
        {&arguments.output, &arguments.checkpoint, &arguments.plot, &arguments.q_values,
         &arguments.schedule, &arguments.trajectories}) {
+    if (path == &arguments.checkpoint)
+      inputs.push_back(arguments.warm_start);  // --output may replace it
     if (path->empty()) continue;
     const OutputKind other = path == &arguments.plot         ? OutputKind::picture
                              : path == &arguments.checkpoint ? OutputKind::checkpoint
@@ -56,7 +58,6 @@ void check_outputs(const Arguments& arguments) {
       throw InputError(*path + ": two outputs have this name");
     }
     taken.push_back(place);
-    inputs.push_back(arguments.warm_start);  // which only --output may replace
   }
 }
 
@@ -142,8 +143,8 @@ class Session {
       options_ = checkpoint.emplace(arguments_.checkpoint, model_, question_).applied_to(options_);
     const Decision decision = decide(model_, question_, arguments_.preferences, options_);
     const Solution& solution = decision.solution;
-    write(decision);
     if (schedule) schedule->finish();
+    write(decision);
     if (!arguments_.q_values.empty()) {
       options_.on_snapshot = {};
       options_.resume.reset();

@@ -161,27 +161,30 @@ Report report_simulation(const Simulation& simulation, double load_seconds) {
     rows[2].push_back(lengths[level].dump());
   }
   const bool whole = simulation.status == Status::converged;
-  return {
-      {{"status", name(simulation.status)},
-       {"objective", name(simulation.objective)},
-       {"episodes", simulation.episodes},
-       {"cut_off", simulation.cut_off},
-       {"mean", json_estimate(simulation.mean)},
-       {"confidence", 0.95},
-       {"deviation", json_number(simulation.deviation)},
-       {"cvar", {{"share", simulation.tail}, {"mean", json_number(simulation.tail_mean)}}},
-       {"quantiles", returns},
-       {"length", {{"mean", simulation.mean_length}, {"quantiles", lengths}}},
-       {"seconds", {{"load", load_seconds}, {"simulate", simulation.seconds}}}},
-      fmt::format("{}\nreturn   {} on average, in [{}, {}] with 95% confidence ({})\n"
-                  "CVaR     {} on average in the worst {:g}%\n"
-                  "episodes {}, of which {} were cut off; {:.5g} steps on average; {:.3g} s\n{}",
-                  align(rows, "<>>>>>>>"), show(simulation.mean.value), show(simulation.mean.lower),
-                  show(simulation.mean.upper), name(simulation.objective),
-                  show(simulation.tail_mean), 100 * simulation.tail, grouped(simulation.episodes),
-                  grouped(simulation.cut_off), simulation.mean_length, simulation.seconds,
-                  whole ? "" : fmt::format("result   {}\n", describe(simulation.status))),
-      exit_code_of(simulation.status)};
+  return {{{"status", name(simulation.status)},
+           {"objective", name(simulation.objective)},
+           {"episodes", simulation.episodes},
+           {"cut_off", simulation.cut_off},
+           {"mean", json_estimate(simulation.mean)},
+           {"confidence", 0.95},
+           {"deviation", json_number(simulation.deviation)},
+           {"cvar", {{"share", simulation.tail}, {"mean", json_number(simulation.tail_mean)}}},
+           {"quantiles", returns},
+           {"length", {{"mean", simulation.mean_length}, {"quantiles", lengths}}},
+           {"seconds", {{"load", load_seconds}, {"simulate", simulation.seconds}}}},
+          fmt::format(
+              "{}\nreturn   {} on average, in [{}, {}] with 95% confidence ({})\n"
+              "CVaR     {} on average in the worst {:g}%\n"
+              "episodes {}, of which {} were cut off; {:.5g} steps on average; {:.3g} s\n{}",
+              align(rows, "<>>>>>>>"), show(simulation.mean.value), show(simulation.mean.lower),
+              show(simulation.mean.upper), name(simulation.objective), show(simulation.tail_mean),
+              100 * simulation.tail, grouped(simulation.episodes), grouped(simulation.cut_off),
+              simulation.mean_length, simulation.seconds,
+              whole ? ""
+                    : fmt::format(
+                          "result   {}{}\n", describe(simulation.status),
+                          simulation.cut_off > 0 ? "; --max-steps sets that of an episode" : "")),
+          exit_code_of(simulation.status)};
 }
 
 Report report_verification(const Model& model, const Verification& verification,

@@ -44,6 +44,9 @@ Input::Input(std::string path)
 void Input::fail_from_library() const {
   const char* cause =
       gzip_ && gzip_->error() != nullptr ? gzip_->error() : archive_error_string(archive_.get());
+  if (cause != nullptr && std::strstr(cause, "memory") != nullptr) {
+    throw ResourceError(fmt::format("{}: there is not enough memory to unpack it", path_));
+  }
   fail("{}: the file is damaged or cut short ({})", path_,
        cause == nullptr ? "it cannot be unpacked" : trim(cause));
 }

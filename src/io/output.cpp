@@ -68,6 +68,7 @@ Output::~Output() {
 }
 
 void Output::check(std::int64_t status) const {
+  if (status < 0 && archive_errno(archive_.get()) == ENOMEM) throw std::bad_alloc();
   if (status < 0) file_->fail_writing(file_->error() != 0 ? file_->error() : EIO);
 }
 

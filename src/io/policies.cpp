@@ -1,6 +1,7 @@
 #include <bellmax/io.hpp>
 
 #include <array>
+#include <unordered_map>
 
 #include "graph/graph.hpp"
 #include "io/npy.hpp"
@@ -69,11 +70,14 @@ class PolicyReader {
         if (model_.action_name(owner, a) == name) return a;
       }
     } else {
-      if (std::exchange(listed_state_, owner) != owner) {
-        listed_actions_ = {};
-        for (const std::string& own : model_.action_names(owner)) listed_actions_.intern(own);
+      // Rows in any order must not list the same long row of actions again and again.
+      const bool is_kept = count > 64 && table_.has(probability);
+      if (!is_kept && !listed_.contains(owner)) listed_.erase(std::exchange(passing_state_, owner));
+      const auto [listed, fresh] = listed_.try_emplace(owner);
+      if (fresh) {
+        for (const std::string& own : model_.action_names(owner)) listed->second.intern(own);
       }
-      if (const auto found = listed_actions_.find(name)) return static_cast<Action>(*found);
+      if (const auto found = listed->second.find(name)) return static_cast<Action>(*found);
     }
     table_.lines().fail("state {} has no action {}; it has {}", quote(model_.state_name(owner)),
                         quote(name), count == 0 ? "none" : list_of(model_.action_names(owner)));
@@ -150,8 +154,8 @@ class PolicyReader {
   const Model& model_;
   Transitions transitions_;
   Table table_;
-  State listed_state_ = no_state;
-  NameTable listed_actions_;
+  std::unordered_map<State, NameTable> listed_;
+  State passing_state_ = no_state;  // listed, but not kept
 };
 
 }  // namespace

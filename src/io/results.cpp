@@ -121,7 +121,14 @@ void TrajectoryWriter::add(const Step& step) {
   Text& out = output().text();
   out << static_cast<std::uint64_t>(step.episode) << ',' << static_cast<std::uint64_t>(step.step);
   write_state(out << ',', model(), step.state);
-  write_action(out << ',', model(), step.state, step.action);
+  if (model().data().action_names.empty() ||
+      model().transitions().choices(step.state).size() <= 64) {
+    write_action(out << ',', model(), step.state, step.action);
+  } else {
+    std::vector<std::string>& names = action_names_[step.state];
+    if (names.empty()) names = model().action_names(step.state);
+    write_name(out << ',', names[step.action]);
+  }
   write_state(out << ',', model(), step.next_state);
   out << ',' << step.reward << '\n';
 }

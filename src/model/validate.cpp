@@ -258,6 +258,8 @@ std::size_t state_grain(const Transitions& transitions) {
 
 Offset validate(ModelData& data, bool normalize) {
   check_structure(data);
+  if (data.rewards.size() > max_rewards)
+    fail("{}there are more than {} rewards", source_prefix(data), max_rewards);
   check_annotations(data);
   if (data.observations) check_observations(data, *data.observations);
   data.partially_observable = data.partially_observable || data.observations;

@@ -22,6 +22,8 @@ void check_structure(const ModelData& data);
 /// Fails unless `offsets` rise from 0 to `total`.
 void check_offsets(std::span<const Offset> offsets, Offset total, std::string_view what);
 
+inline constexpr std::size_t max_rewards = 1000;
+
 /// Fails if a model of this size cannot be indexed.
 void check_counts(double states, double choices, std::string_view source);
 

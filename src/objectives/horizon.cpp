@@ -64,6 +64,8 @@ class Induction {
   }
   // Whether the values are those that taking every step would give.
   [[nodiscard]] bool complete() const { return left_ == 0 || last_.largest_step() == 0; }
+  // Whether the steps left would add only rounding, and too much of it.
+  [[nodiscard]] bool in_vain() const { return in_vain_; }
   [[nodiscard]] Backend& backend() const { return *backend_; }
 
  private:
@@ -93,7 +95,11 @@ class Induction {
     const Goal goal{tolerance, 0, true, discounted_steps(equation_.discount, left_)};
     const double error = margins().above / 2 - margins().below / 2;
     run_.note_bound(error);
-    return complete() || error <= tolerance.limit * goal.least_scale(last_) / 2;
+    if (last_.most - last_.least <= equation_.row_error() * last_.size() &&
+        equation_.row_error() * discounted_steps(equation_.discount, left_) > tolerance.limit) {
+      in_vain_ = true;
+    }
+    return complete() || in_vain_ || error <= tolerance.limit * goal.least_scale(last_) / 2;
   }
 
   const Equation& equation_;
@@ -102,6 +108,7 @@ class Induction {
   std::int64_t left_ = 0;
   Change last_;
   double error_ = 0;
+  bool in_vain_ = false;
 };
 
 bool has_both_signs(std::span<const double> rewards) {
@@ -156,7 +163,7 @@ Answer induce(const Problem& problem, std::span<const double> last_values, std::
   if (accuracy_of(answer, problem.tolerance).excess > 1) {
     bound_each_state(problem, steps, induction, answer);
   }
-  answer.at_precision_limit = induction.complete();
+  answer.at_precision_limit = induction.complete() || induction.in_vain();
   return answer;
 }
 

@@ -32,6 +32,7 @@ class Plateaus {
     });
     Problem charged = problem_;
     charged.rewards = rewards;
+    charged.tolerance.limit = smaller(problem_.tolerance.limit, 30 * toll);  // or it hides the toll
     Answer found = solve_as_it_is(charged, run_);
     if (gap(found.lower) >= gap(answer_.lower)) return;
     answer_.lower = std::move(found.lower);
@@ -104,10 +105,16 @@ class Plateaus {
 void bound_across_plateaus(const Problem& problem, Run& run, Answer& answer) {
   Plateaus plateaus(problem, run, answer);
   const double limit = problem.tolerance.limit;
-  for (double change = limit / 1e3; change > roundoff / 100 && !run.stop_reason(); change /= 1e3) {
-    if (plateaus.gap(answer.lower) > limit / 2) plateaus.raise_lower(change);
-    if (plateaus.gap(answer.upper) > limit / 2) plateaus.drop_upper(change);
-  }
+  // What a change costs is in proportion to it, and to the unknown number of steps.
+  const auto narrow = [&](void (Plateaus::*attempt)(double), const Buffer<double>& bounds) {
+    for (double change = limit / 1e4; change > roundoff && !run.stop_reason();) {
+      if (plateaus.gap(bounds) < 0.9 * limit) return;
+      (plateaus.*attempt)(change);
+      change *= std::clamp(0.2 * limit / plateaus.gap(bounds), 1e-3, 0.2);
+    }
+  };
+  narrow(&Plateaus::raise_lower, answer.lower);
+  narrow(&Plateaus::drop_upper, answer.upper);
   parallel_for(answer.value.size(), [&](std::size_t s) {
     answer.value[s] = smaller(larger(answer.value[s], answer.lower[s]), answer.upper[s]);
   });

@@ -113,13 +113,12 @@ Buffer<double> signed_values(std::span<const double> values, std::size_t count, 
 }  // namespace
 
 Answer solve_as_it_is(const Problem& problem, Run& run) {
-  Answer answer = solve_fixed_point(problem.equation, problem.rewards, problem.tolerance,
-                                    problem.guess, problem.save, run);
-  if (answer.at_precision_limit && problem.equation.discount == 1 && !problem.is_last_resort &&
+  Aids aids{problem.guess, problem.save};
+  if (problem.equation.discount == 1 && !problem.is_last_resort &&
       problem.model().halo == nullptr) {
-    bound_across_plateaus(problem, run, answer);
+    aids.last_resort = [&](Answer& answer) { bound_across_plateaus(problem, run, answer); };
   }
-  return answer;
+  return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, aids, run);
 }
 
 Conclusion conclude(const Task& task, Answer answer, const Tolerance& tolerance, const Run& run) {

@@ -57,7 +57,18 @@ Search::Search(const Dynamics& dynamics, const Task& task, const Question& quest
       observed_(solve(task.model, question, for_first_bounds(run.options()))),
       lower_(dynamics, stakes_),
       upper_(dynamics, stakes_, observed_action_bounds(task, stakes_, observed_)) {
-  for (Action action = 0; action < dynamics.actions(); ++action) {
+  // Each evaluation takes a pass over all actions, and any few give a lower bound.
+  constexpr std::size_t most_blind = 64;
+  Buffer<Action> actions = tabulate(dynamics.actions(), [](Action action) { return action; });
+  const auto worst = tabulate(dynamics.actions(), [&](Action action) {
+    const double* rewards = stakes_.rewards_of(action);
+    return *std::min_element(rewards, rewards + dynamics.states());
+  });
+  if (actions.size() > most_blind) {
+    std::ranges::stable_sort(actions, std::greater{}, [&](Action action) { return worst[action]; });
+    actions.resize(most_blind);
+  }
+  for (const Action action : actions) {
     const Policy blind =
         Policy::deterministic(task.model, Buffer<Action>(dynamics.states(), action));
     Buffer<double> values =

@@ -3,6 +3,7 @@
 #include "graph/reachability.hpp"
 #include "solvers/advantage.hpp"
 #include "solvers/elimination.hpp"
+#include "solvers/frontiers.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax {
@@ -20,6 +21,7 @@ class Direct final : public Method {
     evaluated_ = false;
     idle_rounds_ = rounds_ = 0;
     credit_ = 0;
+    frontiers_ = {};
     negligible_ = {};
     // Without a discount, 0 is no guess: it makes every way out look worse than staying.
     if (!guess.empty() || equation_.discount < 1) improve(Pass::look);
@@ -51,8 +53,6 @@ class Direct final : public Method {
   // The two in-place passes carry an improvement along a corridor in one round.
   enum class Pass : std::uint8_t { look, forward, backward };
 
-  static constexpr int rounds_before_trends = 12;
-
   enum class Round : std::uint8_t { done, last, too_costly };
 
   [[nodiscard]] const Transitions& model() const { return equation_.transitions; }
@@ -60,13 +60,17 @@ class Direct final : public Method {
   Round round(double until) {
     constexpr int patience = 3;
     constexpr int plain_rounds = 3;
+    constexpr int rounds_before_guessing = 10;
     overlooked_ = false;
+    const auto old_policy =
+        evaluated_ && rounds_ >= rounds_before_guessing ? policy_ : Buffer<Action>();
     if (evaluated_ && !improve(Pass::look)) return Round::last;
     Buffer<double> before = values_;
     if (evaluated_ && rounds_ >= plain_rounds) {
       improve(Pass::backward);
       improve(Pass::forward);
     }
+    if (!old_policy.empty() && guess_ahead(old_policy, before, until)) return Round::done;
     const Elimination::Result result = evaluate(until);
     const bool had_values = std::exchange(evaluated_, result == Elimination::Result::solved);
     if (result == Elimination::Result::too_costly) return Round::too_costly;
@@ -78,6 +82,26 @@ class Direct final : public Method {
     // Rounding can make tied actions look better in turn.
     return had_values && !rose_from(before) && ++idle_rounds_ == patience ? Round::last
                                                                           : Round::done;
+  }
+
+  // Takes the policy with its frontiers pushed on, if that is no worse than the last anywhere.
+  bool guess_ahead(std::span<const Action> old_policy, const Buffer<double>& old_values,
+                   double until) {
+    Buffer<Action> guess = frontiers_.pushed_on(model(), old_policy, policy_);
+    if (guess.empty()) return false;
+    Buffer<double> values(guess.size());
+    const auto fell = [&](State s) {
+      return values[s] < old_values[s] - 1e-13 * std::abs(old_values[s]);
+    };
+    const bool better =
+        elimination_.evaluate(guess, rewards_, values, until) == Elimination::Result::solved &&
+        parallel_max(model().state_count(), fell) == 0;
+    frontiers_.learn(better);
+    if (!better) return false;
+    policy_ = std::move(guess);
+    values_ = std::move(values);
+    ++rounds_;
+    return true;
   }
 
   Elimination::Result evaluate(double until) {
@@ -96,9 +120,7 @@ class Direct final : public Method {
   }
 
   // Switches to the best action if that is better beyond rounding; returns whether it did.
-  // `trend` is given in place: the action that the states just before have switched to.
-  bool improve(State state, Action* trend) {
-    const bool in_place = trend != nullptr;
+  bool improve(State state, bool in_place) {
     const auto worth = [&](Choice choice) {
       return advantage(equation_, values_.data(), state, choice, rewards_[choice]);
     };
@@ -125,10 +147,6 @@ class Direct final : public Method {
       gain = other;
       to_beat = other.value;
     }
-    if (in_place && rounds_ >= rounds_before_trends) {
-      if (best == held) best = follow_trend(state, *trend, gain);
-      *trend = best == held ? no_action : model().action(state, best);
-    }
     if (in_place && gain.value > gain.error) {
       if (const double share = leaving(state, best); share > 0) {
         values_[state] += gain.value / share;
@@ -136,19 +154,6 @@ class Direct final : public Method {
     }
     policy_[state] = model().action(state, best);
     return best != held;
-  }
-
-  // On a plateau, rounding hides a gain from all but the states at its edge, which would then
-  // recede by only a few states a round.
-  [[nodiscard]] Choice follow_trend(State state, Action trend, const Rough& held_gain) const {
-    const Choice held = model().choice(state, policy_[state]);
-    if (trend == no_action || static_cast<Choice>(trend) >= model().choices(state).size()) {
-      return held;
-    }
-    const Choice choice = model().choice(state, trend);
-    const Rough gain = advantage(equation_, values_.data(), state, choice, rewards_[choice]);
-    const double blur = 16 * roundoff * std::abs(values_[state]);
-    return gain.value + gain.error + blur >= held_gain.value ? choice : held;
   }
 
   [[nodiscard]] double leaving(State state, Choice choice) const {
@@ -161,9 +166,8 @@ class Direct final : public Method {
 
   bool improve(Pass pass) {
     const State count = model().state_count();
-    Action trend = no_action;
     const auto visit = [&](State state) {
-      return !model().terminal(state) && improve(state, pass == Pass::look ? nullptr : &trend);
+      return !model().terminal(state) && improve(state, pass != Pass::look);
     };
     bool switched = false;
     double work = 3.0 * static_cast<double>(model().size()) + 8.0 * model().choice_count();
@@ -194,6 +198,7 @@ class Direct final : public Method {
   Buffer<double> values_;
   Buffer<Action> policy_;
   bool evaluated_ = false;  // the values are the policy's
+  Frontiers frontiers_;
   Tolerance negligible_;
   std::atomic<bool> overlooked_ = false;  // a gain within that
   int rounds_ = 0;

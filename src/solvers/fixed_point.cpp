@@ -102,13 +102,13 @@ bool correct_uniformly(const Equation& equation, std::span<const double> rewards
 }  // namespace
 
 Answer solve_fixed_point(const Equation& equation, std::span<const double> rewards,
-                         const Tolerance& tolerance, std::span<const double> guess,
-                         const SaveValues& save, Run& run) {
+                         const Tolerance& tolerance, Aids aids, Run& run) {
   Strategy strategy(equation, run);
   Answer answer;
   if (equation.discount == 1) {
     answer = Answer(equation.transitions);
-  } else if (solve_uniformly(equation, rewards, tolerance, guess, save, strategy, run, answer) ||
+  } else if (solve_uniformly(equation, rewards, tolerance, aids.guess, aids.save, strategy, run,
+                             answer) ||
              run.stopped()) {
     return answer;
   } else if (equation.unbuilt != nullptr) {
@@ -117,9 +117,9 @@ Answer solve_fixed_point(const Equation& equation, std::span<const double> rewar
   } else if (correct_uniformly(equation, rewards, tolerance, strategy, run, answer)) {
     return answer;
   } else {
-    guess = answer.value;
+    aids.guess = answer.value;
   }
-  refine(equation, rewards, tolerance, guess, save, strategy.race, run, answer);
+  refine(equation, rewards, tolerance, aids, strategy.race, run, answer);
   return answer;
 }
 

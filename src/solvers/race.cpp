@@ -53,7 +53,9 @@ Standing Race::advance(const Goal& goal, double until) {
       leader_ = index;
       return outcome;
     }
-    if (runner.remaining < runners_[leader_].remaining) leader_ = index;
+    for (std::size_t i = 0; i < runners_.size(); ++i) {
+      if (runners_[i].remaining < runners_[leader_].remaining) leader_ = i;
+    }
     // The first entry can always go on.
     if (runners_[leader_].remaining == infinity && runners_[leader_].entry.takes_over) {
       if (!runners_[0].started) launch(runners_[0]);

@@ -30,19 +30,19 @@ class Refinement {
         policy_(model_.state_count()),
         has_lower_(equation.discount < 1) {}
 
-  void solve(std::span<const double> guess, const SaveValues& save) {
+  void solve(const Aids& aids) {
     constexpr int most_bases = 20;
     constexpr int patience = 3;
-    values_ = tabulate(guess.size(), [&](std::size_t state) {
-      return model_.terminal(static_cast<State>(state)) ? 0 : guess[state];
+    values_ = tabulate(aids.guess.size(), [&](std::size_t state) {
+      return model_.terminal(static_cast<State>(state)) ? 0 : aids.guess[state];
     });
     const double started = run_.work();
     for (int bases = 0, idle = 0;;) {
       method_.start(rewards_.values, values_);
       // A correction to the base is too small to be worth saving.
       const bool stalled =
-          advance_saving(method_, goal_, model_.state_count(), base_.empty() ? save : SaveValues(),
-                         run_) == Verdict::stalled;
+          advance_saving(method_, goal_, model_.state_count(),
+                         base_.empty() ? aids.save : SaveValues(), run_) == Verdict::stalled;
       values_.resize(model_.state_count());
       method_.read(values_);
       publish_values();
@@ -52,12 +52,13 @@ class Refinement {
       if (excess_ > 1 && (searched_ || !proven || stalled)) {
         find_weights(run_.work() + 2 * (run_.work() - started) + 200 * pass_work());
       }
+      if (excess_ == infinity && !resorted_ && takes_ages()) resort_to(aids);
       if (excess_ <= 1 || run_.stop_reason()) return;
       if (stalled || goal_.tolerance.limit < roundoff * 1e-6) {
         // A large correction means a better policy, which rounding had hidden.
         idle = largest_finite(values_) > 1e-3 * largest_ && bases > 0 ? 0 : idle + 1;
         answer_.at_precision_limit = bases++ == most_bases || idle > patience;
-        if (answer_.at_precision_limit) return;
+        if (answer_.at_precision_limit) return resort_to(aids);
         rebase();
       } else {
         goal_.tolerance.limit *= excess_ < infinity ? std::clamp(0.3 / excess_, 1e-6, 0.3) : 1e-2;
@@ -73,6 +74,22 @@ class Refinement {
     return ranks::max(1e3 +
                       (3.0 * static_cast<double>(model_.size()) + 10.0 * model_.choice_count()) /
                           thread_count());
+  }
+
+  // Whether the weights have found a nearly best policy whose steps are too many for doubles.
+  [[nodiscard]] bool takes_ages() const {
+    return global_max(weights_.size(), [&](std::size_t s) {
+             return weights_[s] / share(static_cast<State>(s));
+           }) > 1e13;
+  }
+
+  void resort_to(const Aids& aids) {
+    if (!aids.last_resort || run_.stop_reason()) return;
+    resorted_ = true;
+    aids.last_resort(answer_);
+    has_lower_ =
+        has_lower_ || std::ranges::none_of(answer_.lower, [](double x) { return std::isinf(x); });
+    excess_ = accuracy_of(answer_, tolerance_).excess;
   }
 
   [[nodiscard]] double base(State state) const { return base_.empty() ? 0 : base_[state]; }
@@ -183,7 +200,8 @@ class Refinement {
     weight_rewards_ = rewards_for_weights();
     const double floor = larger(tolerance_.scale(0, largest_) * smaller(per_share_, 1e300), 1e-300);
     // Starting from 0, every good choice gains. The pessimistic start is for values.
-    if (!std::exchange(searched_, true)) weights_ = Buffer<double>(model_.state_count(), 0.0);
+    if (!std::exchange(searched_, true) || takes_ages())
+      weights_ = Buffer<double>(model_.state_count(), 0.0);
     for (;;) {
       const Goal goal{{weight_limit_, floor, false}, equation_.row_error()};
       method_.start(weight_rewards_, weights_);
@@ -232,15 +250,15 @@ class Refinement {
   double weight_limit_ = 1e-3;
   Buffer<Action> policy_;
   bool has_lower_;  // with a discount, the uniform bound came first
+  bool resorted_ = false;
   double excess_ = infinity;
 };
 
 }  // namespace
 
 void refine(const Equation& equation, std::span<const double> rewards, const Tolerance& tolerance,
-            std::span<const double> guess, const SaveValues& save, Method& method, Run& run,
-            Answer& answer) {
-  Refinement(equation, rewards, tolerance, method, run, answer).solve(guess, save);
+            const Aids& aids, Method& method, Run& run, Answer& answer) {
+  Refinement(equation, rewards, tolerance, method, run, answer).solve(aids);
 }
 
 }  // namespace bellmax

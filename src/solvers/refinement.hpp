@@ -2,17 +2,15 @@
 
 #include <span>
 
-#include "solvers/answer.hpp"
+#include "solvers/aids.hpp"
 #include "solvers/method.hpp"
 #include "solvers/run.hpp"
-#include "solvers/snapshots.hpp"
 
 namespace bellmax {
 
 /// Narrows `answer` with a bound for each state, until it meets `tolerance`, the run is stopped,
 /// or doubles can do no better.
 void refine(const Equation& equation, std::span<const double> rewards, const Tolerance& tolerance,
-            std::span<const double> guess, const SaveValues& save, Method& method, Run& run,
-            Answer& answer);
+            const Aids& aids, Method& method, Run& run, Answer& answer);
 
 }  // namespace bellmax

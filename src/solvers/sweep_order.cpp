@@ -67,13 +67,29 @@ class MemberOrder {
       return !std::ranges::all_of(graph_.successors.subspan(first, last - first),
                                   [&](State next) { return inside(next); });
     });
-    if (any(exits)) return exits;
+    if (any(exits)) return whole_.equation.may_loop ? better_half(exits) : exits;
     const auto best_reward = tabulate(count_, [&](State i) {
       const auto [first, last] = graph_.choices(members_[i]);
       return std::ranges::max(whole_.rewards.subspan(first, last - first));
     });
     const double top = std::ranges::max(best_reward);
     return tabulate(count_, [&](State i) { return best_reward[i] == top; });
+  }
+
+  // From pessimistic values, a way into a pit brings no news.
+  [[nodiscard]] Mask better_half(const Mask& exits) const {
+    const auto worth = tabulate(count_, [&](State i) {
+      double best = -infinity;
+      for (const Offset edge : exits[i] ? graph_.rows(members_[i]) : Indices<Offset>{}) {
+        const State next = graph_.successors[edge];
+        if (!inside(next)) best = larger(best, whole_.values[next]);
+      }
+      return best;
+    });
+    const double best = std::ranges::max(worth);
+    const double spread =
+        parallel_max(count_, [&](State i) { return exits[i] ? best - worth[i] : 0; });
+    return tabulate(count_, [&](State i) { return exits[i] && !(best - worth[i] > spread / 2); });
   }
 
   void order_from_sources() {

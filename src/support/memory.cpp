@@ -54,13 +54,8 @@ double room_in_control_group() {
 }
 
 double available_memory() {
-  double room = std::min(1024 * read_number("/proc/meminfo", "MemAvailable:").value_or(infinity),
-                         room_in_control_group());
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    const double used = 1024 * read_number("/proc/self/status", "VmSize:").value_or(0);
-    room = std::min(room, static_cast<double>(limit.rlim_cur) - used);
-  }
-  return std::max(room, 0.0);
+  const double free = 1024 * read_number("/proc/meminfo", "MemAvailable:").value_or(infinity);
+  return std::max(0.0, std::min({free, room_in_control_group(), address_room()}));
 }
 
 // Random gathers from a large vector are bound by TLB misses without huge pages. The advice
@@ -72,6 +67,13 @@ void advise_huge_pages(void* block) {
 }
 
 }  // namespace
+
+double address_room() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return infinity;
+  return static_cast<double>(limit.rlim_cur) -
+         1024 * read_number("/proc/self/status", "VmSize:").value_or(0);
+}
 
 std::string format_bytes(double bytes) {
   constexpr std::array units{"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};

@@ -9,6 +9,9 @@ namespace bellmax {
 /// Throws ResourceError, with both sizes, unless this process can have `bytes` more.
 void require_memory(double bytes, std::string_view purpose);
 
+/// What a limit on the address space leaves; infinite without one.
+double address_room();
+
 /// Makes this process reuse what it frees, since fresh pages cost as much as a sweep over them.
 void keep_freed_memory();
 

@@ -17,6 +17,8 @@
 #include <bellmax/error.hpp>
 #include <bellmax/solve.hpp>
 
+#include "support/memory.hpp"
+
 // On TBB and not OpenMP, whose barriers wait for every thread: with one core busy elsewhere,
 // that made short sweeps five times slower than a single thread.
 namespace bellmax {
@@ -31,7 +33,10 @@ tbb::task_arena& arena_of(int threads) {
   static std::mutex lock;
   static std::map<int, tbb::task_arena> arenas;
   const std::lock_guard guard(lock);
-  return arenas.try_emplace(threads, threads).first->second;
+  if (const auto known = arenas.find(threads); known != arenas.end()) return known->second;
+  // A thread reserves 70 MB of addresses, and TBB aborts if it cannot start one.
+  const double affordable = std::clamp<double>(1 + address_room() / 160e6, 1, threads);
+  return arenas.try_emplace(threads, static_cast<int>(affordable)).first->second;
 }
 
 // Each thread has a share of neighbouring tasks, which keeps its cache and the hardware

@@ -10,6 +10,8 @@ import time
 import numpy as np
 import pytest
 
+PROGRAM = os.environ.get("BELLMAX_PROGRAM", "")
+
 SLOW = ["queue:side=150,discount=0.99999", "--algorithm", "vi", "--device", "reference"]
 COMMANDS = "solve evaluate simulate belief information verify generate convert info bench"
 
@@ -125,6 +127,24 @@ def test_an_unwritable_output_is_found_before_the_model_is_read(bellmax):
 def test_an_input_is_never_overwritten(bellmax):
     model = bellmax.write("m.csv", (bellmax.examples / "cookie.csv").read_text())
     bellmax.refuses("solve", model, "--horizon", 1, "--output", "./m.csv", saying="also an input")
+    bellmax.run("solve", model, "--horizon", 1, "--output", "o.csv")
+    again = ["solve", model, "--horizon", 1, "--warm-start", "o.csv"]
+    bellmax.refuses(*again, "--q-values", "o.csv", saying="also an input")
+
+
+@pytest.mark.skipif("sanitize" in PROGRAM, reason="the sanitizer needs all addresses")
+def test_a_memory_cap_means_fewer_threads_or_a_refusal(bellmax):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (200_000_000,) * 2)
+
+    bellmax.run("solve", "forest:states=1e5", "--threads", 64, preexec_fn=cap)
+    bellmax.refuses("solve", "forest:states=1e7", saying="of memory", code=4, preexec_fn=cap)
+
+
+def test_episodes_that_are_cut_off_give_no_false_interval(bellmax):
+    line = ["simulate", bellmax.examples / "cookie.csv", "--discount", 1, "--episodes", 2]
+    assert bellmax.json(*line, code=3)["mean"]["upper"] == "inf"
+    assert bellmax.json(*line, "--max-steps", 10)["cut_off"] == 2
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.npz"])

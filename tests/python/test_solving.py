@@ -132,3 +132,19 @@ def test_pictures_are_well_formed(grid, tmp_path):
     assert "0.812" in words
     bellmax.solve(bellmax.generate("queue:side=30")).plot(tmp_path / "bound.svg")
     assert "seconds" in [text.text for text in ElementTree.parse(tmp_path / "bound.svg").iter()]
+
+
+def test_an_input_is_never_overwritten(root, tmp_path):
+    path = tmp_path / "cookie.csv"
+    path.write_text(text := (root / "examples/cookie.csv").read_text())
+    model = bellmax.load(path)
+    solution = bellmax.solve(model, discount=0.9)
+    for write in (
+        model.save,
+        solution.save,
+        solution.save_q_values,
+        lambda path: bellmax.simulate(model, solution, trajectories=path),
+    ):
+        with pytest.raises(bellmax.InputError, match="also an input"):
+            write(path)
+    assert path.read_text() == text

@@ -128,7 +128,7 @@ TEST(Certificate, AMisleadingMethodSpoilsNeitherBoundsNorPolicy) {
     Misleading method;
     bellmax::Run run(options);
     refine({model.transitions(), 0.5, model.longest_row()}, model.data().rewards[0].per_choice,
-           {1e-30}, {}, {}, method, run, answer);
+           {1e-30}, {}, method, run, answer);
     std::tie(known.values, known.lower, known.upper, known.policy) =
         std::tie(answer.value, answer.lower, answer.upper, answer.policy);
     ASSERT_TRUE(holds(known, optimise_exactly(model, query).values)) << seed;
@@ -197,6 +197,18 @@ TEST(Families, StatesThatNothingLeadsToCanWaitForTheLastPolicySweep) {
              {.device = Device::cpu, .algorithm = Algorithm::modified_policy_iteration});
   EXPECT_TRUE(result.agrees());
   EXPECT_EQ(result.status, Status::converged);
+}
+
+TEST(Families, AThresholdDoesNotTakeARoundForEachState) {
+  constexpr State ages = 20'000;
+  std::vector<TestState> machine;
+  for (State age = 0; age < ages; ++age) {
+    machine.push_back({{-1.0 * age / ages, {{age, 0.5}, {std::min(age + 1, ages - 1), 0.5}}},
+                       {-0.1 * ages, {{0, 1}}}});
+  }
+  const Solution solution = solve(model_of(machine), {.objective = Objective::average});
+  EXPECT_NEAR(solution.values[0], -std::sqrt(0.1), 1e-3);
+  EXPECT_LT(solution.iterations, 500);
 }
 
 TEST(Average, RoundingDoesNotMakeStayingPutLookBetter) {

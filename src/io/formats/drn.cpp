@@ -86,8 +86,7 @@ class DrnReader {
   }
 
   void add_reward(std::string name) {
-    constexpr std::size_t most = 1000;
-    if (data_.rewards.size() == most) lines_.fail("more than {} rewards", most);
+    if (data_.rewards.size() == max_rewards) lines_.fail("more than {} rewards", max_rewards);
     data_.rewards.push_back(
         {std::move(name), Buffer<double>(data_.action_of_choice.size(), 0.0), {}});
     state_rewards_.push_back(0);

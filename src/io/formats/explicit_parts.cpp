@@ -9,6 +9,7 @@
 #include "io/path.hpp"
 #include "model/name_table.hpp"
 #include "model/reward_builder.hpp"
+#include "model/validate.hpp"
 
 // The labels and rewards of the explicit formats, in files of their own or in sections of a .pexp.
 namespace bellmax {
@@ -117,6 +118,7 @@ class PartReader {
       }
       if (!name.empty()) lines.fail("this part of the reward {} is given twice", quote(name));
     }
+    if (structures_.size() == max_rewards) lines.fail("more than {} rewards", max_rewards);
     structures_.push_back({name, stem, {transitions_, name}, {part}});
     return structures_.back().builder;
   }
