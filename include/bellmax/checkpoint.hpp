@@ -26,7 +26,7 @@ class Checkpoint {
   void write(const Snapshot& snapshot) const;
 
   std::string path_;
-  std::uint64_t fingerprint_;
+  std::uint64_t fingerprint_ = 0;
   bool resumes_ = false;
   Buffer<double> values_;
   std::int64_t steps_ = 0;

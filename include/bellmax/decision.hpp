@@ -9,13 +9,14 @@
 namespace [[gnu::visibility("default")]] bellmax {
 
 struct Preferences {
-  /// Of the undiscounted return, which is the negated cost when minimising: `log10` for log10(1 +
-  /// x), `sqrt`, `power:P` for x^P, or `exp:A` for (1 - e^(-A x)) / A.
+  /// Of the undiscounted return, which is the negated cost when minimising:
+  /// `log10` for log10(1 + x), `sqrt`, `power:P` for x^P, or `exp:A` for (1 - e^(-A x)) / A.
   std::string utility;
-  /// `P(EXPR)`, the probability of ever being in those states, or the name of a reward; then `<=`
-  /// or
-  /// `>=`, and a number.
+  /// `P(EXPR)`, the probability of ever being in those states, or the name of a reward;
+  /// then `<=` or `>=`, and a number.
   std::string constraint;
+
+  [[nodiscard]] bool empty() const { return utility.empty() && constraint.empty(); }
 };
 
 /// Whether the policy must remember the return and the step, and so needs no schedule.

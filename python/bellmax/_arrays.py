@@ -44,7 +44,11 @@ def integers(items: Any, what: str) -> NDArray[Any]:
 
 def count(number: Any, what: str) -> int:
     """As on the command line, 1e6 will do."""
-    if not isinstance(number, int | float | np.number) or not 0 <= number < 2**63 or number % 1:
+    if (
+        not isinstance(number, int | float | np.integer | np.floating)
+        or not 0 <= number < 2**63
+        or number % 1
+    ):
         raise InputError(f"{what} must be a whole number of 0 or more, not {number!r}")
     return int(number)
 

@@ -242,7 +242,8 @@ class Model:
         offsets = self._core.state_offsets.astype(int)
         if self._has_numbered_gaps:
             return np.asarray(self._action_table, np.int32)[self._core.action_of_choice]
-        return (np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))).astype(np.int32)
+        firsts = np.repeat(offsets[:-1], np.diff(offsets))
+        return np.asarray(np.arange(offsets[-1]) - firsts, np.int32)
 
     @property
     def _has_numbered_gaps(self) -> bool:

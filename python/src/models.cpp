@@ -227,11 +227,6 @@ void bind_models(nb::module_& module) {
                    [](const Model& self) { return self.data().partially_observable; })
       .def_prop_ro("state_offsets",
                    [](const Model& self) { return view_of(self.data().state_offsets); })
-      .def_prop_ro("choice_offsets",
-                   [](const Model& self) { return view_of(self.data().choice_offsets); })
-      .def_prop_ro("successors", [](const Model& self) { return view_of(self.data().successors); })
-      .def_prop_ro("probabilities",
-                   [](const Model& self) { return view_of(self.data().probabilities); })
       .def_prop_ro("action_of_choice",
                    [](const Model& self) { return view_of(self.data().action_of_choice); })
       .def_prop_ro(

@@ -87,7 +87,6 @@ void bind_solution(nb::module_& module) {
       .def_prop_ro("objective", [](const Solution& self) { return name(self.objective); })
       .def_prop_ro("algorithm", [](const Solution& self) { return name(self.algorithm); })
       .def_prop_ro("device", [](const Solution& self) { return name(self.device); })
-      .def_ro("initial_state", &Solution::initial_state)
       .def_ro("error_bound", &Solution::error_bound)
       .def_ro("iterations", &Solution::iterations)
       .def_ro("seconds", &Solution::seconds)

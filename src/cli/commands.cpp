@@ -16,16 +16,13 @@
 #include "cli/report.hpp"
 #include "cli/simulation.hpp"
 #include "cli/terminal.hpp"
+#include "io/path.hpp"
 #include "support/memory.hpp"
 #include "support/ranks.hpp"
 #include "support/stopwatch.hpp"
 
 namespace bellmax::cli {
 namespace {
-
-bool has_preferences(const Arguments& arguments) {
-  return !arguments.preferences.utility.empty() || !arguments.preferences.constraint.empty();
-}
 
 bool writes_model(Command command) {
   return command == Command::generate || command == Command::convert;
@@ -34,7 +31,7 @@ bool writes_model(Command command) {
 // Whether .alpha suits the model shows only once that is read.
 OutputKind kind_of_output(const Arguments& arguments) {
   if (writes_model(arguments.command)) return OutputKind::model;
-  if (arguments.output.find(".alpha") != std::string::npos) return OutputKind::alpha;
+  if (split_path(arguments.output).extension == ".alpha") return OutputKind::alpha;
   return arguments.preferences.constraint.empty() ? OutputKind::solution : OutputKind::table;
 }
 
@@ -66,7 +63,7 @@ LoadOptions load_options(const Arguments& arguments) {
   LoadOptions options = arguments.load;
   const Device device = arguments.solve.device;
   options.for_gpu = arguments.command == Command::solve && arguments.q_values.empty() &&
-                    !has_preferences(arguments) &&
+                    arguments.preferences.empty() &&
                     (device == Device::cuda || device == Device::automatic);
   return options;
 }
@@ -122,7 +119,7 @@ class Session {
     if (hides_state() && (ranks::several() || !arguments_.checkpoint.empty())) {
       throw InputError("a POMDP can neither run on several ranks nor keep a --checkpoint");
     }
-    if (has_preferences(arguments_) &&
+    if (!arguments_.preferences.empty() &&
         (!arguments_.q_values.empty() || !arguments_.policy.empty())) {
       throw InputError("--utility and --constraint take neither --q-values nor --policy");
     }

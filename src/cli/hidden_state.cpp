@@ -25,7 +25,7 @@ void add_belief(Report& report, const Model& model, std::span<const double> beli
     chances.emplace_back(model.state_name(state), belief[state]);
   }
   report.json["belief"] = std::move(chances);
-  std::ranges::stable_sort(possible, std::greater{}, [&](State state) { return belief[state]; });
+  std::ranges::sort(possible, {}, [&](State state) { return std::pair(-belief[state], state); });
   Rows rows{{"state", "belief"}};
   for (const State state : std::span(possible).first(std::min(possible.size(), most_shown))) {
     rows.push_back({printable(model.state_name(state)), show(belief[state])});
@@ -47,9 +47,8 @@ Report report_next_action(const Model& model, std::span<const double> belief,
 void refuse_what_needs_the_state(const Arguments& arguments) {
   const bool has_form = arguments.command != Command::evaluate &&
                         arguments.command != Command::verify && arguments.command != Command::bench;
-  const bool has_options = arguments.q_values.empty() && arguments.schedule.empty() &&
-                           arguments.preferences.utility.empty() &&
-                           arguments.preferences.constraint.empty();
+  const bool has_options =
+      arguments.q_values.empty() && arguments.schedule.empty() && arguments.preferences.empty();
   if (has_form && has_options) return;
   throw InputError(arguments.model + ": this is a POMDP, and " +
                    (has_form ? "--q-values, --schedule, --utility and --constraint need"

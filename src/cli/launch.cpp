@@ -42,8 +42,7 @@ void prepare_ranks(const Arguments& arguments, std::span<const char* const> word
   if (ranks::gather(hash)[0] != hash)
     fail("the ranks share one solve, so they all need the same arguments");
   if (arguments.command != Command::solve) fail("only solve can run on several ranks");
-  if (!arguments.q_values.empty() || !arguments.plot.empty() ||
-      !arguments.preferences.utility.empty() || !arguments.preferences.constraint.empty()) {
+  if (!arguments.q_values.empty() || !arguments.plot.empty() || !arguments.preferences.empty()) {
     fail("--q-values, --plot, --utility and --constraint cannot run on several ranks");
   }
   const int fair =

@@ -8,6 +8,7 @@
 #include "cli/phrases.hpp"
 #include "cli/tables.hpp"
 #include "support/ranks.hpp"
+#include "support/text.hpp"
 
 namespace bellmax::cli {
 namespace {
@@ -51,12 +52,7 @@ struct Spread {
 };
 
 std::string joined(const std::vector<std::string>& items) {
-  constexpr std::size_t most = 20;
-  std::string text = items.empty() ? "none" : "";
-  for (std::size_t i = 0; i < std::min(items.size(), most); ++i) {
-    text += (i == 0 ? "" : ", ") + printable(items[i]);
-  }
-  return items.size() > most ? fmt::format("{} and {} more", text, items.size() - most) : text;
+  return items.empty() ? "none" : printable(list_of(items));
 }
 
 // In a typed file, a misspelt name is a terminal state.

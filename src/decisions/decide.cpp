@@ -13,8 +13,7 @@ bool unfolds(const Preferences& preferences) {
 Decision decide(const Model& model, const Question& question, const Preferences& preferences,
                 const SolveOptions& options) {
   const auto& [utility, constraint] = preferences;
-  if (utility.empty() && constraint.empty())
-    return {model, question, solve(model, question, options)};
+  if (preferences.empty()) return {model, question, solve(model, question, options)};
   if (!utility.empty() && !constraint.empty()) fail("--utility does not go with --constraint");
   if (options.on_snapshot) fail("--checkpoint goes with neither --utility nor --constraint");
   const ThreadLimit threads(options.threads);

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "model/validate.hpp"
-#include "solvers/sweeper.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax {

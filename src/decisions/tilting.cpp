@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "decisions/exponential.hpp"
-#include "graph/reachability.hpp"
 #include "model/naming.hpp"
 #include "model/validate.hpp"
 #include "objectives/quotient.hpp"
@@ -137,7 +136,7 @@ class Tilting {
     problem.rewards = rewards;
     if (has_values_) problem.guess = guess;
     problem.tolerance.limit = larger((rough ? 1 : 1e-6) * like_.tolerance.limit, 1e-13);
-    problem.is_last_resort = true;
+    problem.skips_plateaus = true;
     try {
       return solve_total(problem, run_);
     } catch (const InputError&) {
@@ -155,7 +154,7 @@ class Tilting {
       const double before = std::exchange(answer_.value[s], found->value[s]);
       if (near_side_ > 0) answer_.upper[s] = smaller(answer_.upper[s], found->upper[s]);
       if (near_side_ < 0) answer_.lower[s] = found->lower[s];
-      answer_.value[s] = smaller(larger(answer_.value[s], answer_.lower[s]), answer_.upper[s]);
+      answer_.estimate(s, answer_.value[s]);
       if (answer_.upper[s] == -infinity || answer_.lower[s] == infinity)
         answer_.settle(s, answer_.value[s]);
       const double now = answer_.value[s];
@@ -204,7 +203,7 @@ class Tilting {
     if (near_side_ > 0) answer_.policy = std::move(far->policy);
     parallel_for(rows_.state_count(), [&](State s) {
       (near_side_ > 0 ? answer_.lower : answer_.upper)[s] = values[s];
-      answer_.value[s] = smaller(larger(answer_.value[s], answer_.lower[s]), answer_.upper[s]);
+      answer_.estimate(s, answer_.value[s]);
     });
   }
 

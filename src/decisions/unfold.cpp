@@ -49,7 +49,7 @@ class Unfolder {
     if (!timed_) refuse_cycles();
     for (const auto& [state, probability] : task_.start)
       data_.start.push_back({number({state, 0, 0, 0}), probability});
-    for (std::size_t i = 0; i < situations_.size(); ++i) expand(situations_[i]);
+    for (std::size_t done = 0; done < situations_.size();) expand(situations_[done++]);
     numbers_ = {};
     name_states();
     data_.action_names = task_.model.data().action_names;

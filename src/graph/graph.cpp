@@ -1,6 +1,5 @@
 #include "graph/graph.hpp"
 
-#include "model/validate.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax {

@@ -29,7 +29,7 @@ class Colouring {
     for (const State state : own_states(graph_)) {
       if (root_[state] != nowhere) members.push_back(state);
     }
-    std::ranges::stable_sort(members, {}, [&](State state) { return root_[state]; });
+    std::ranges::sort(members, {}, [&](State state) { return std::pair(root_[state], state); });
     found_.group_of = Buffer<State>(graph_.state_count(), no_state);
     for (State i = 0; i < members.size(); ++i) {
       found_.group_of[members[i]] = found_.size();

@@ -1,8 +1,8 @@
 #include <bellmax/io.hpp>
 
 #include "io/lines.hpp"
-#include "io/output.hpp"
 #include "io/path.hpp"
+#include "io/text_output.hpp"
 
 // pomdp-solve's .alpha: for each vector, its action on one line and its values on the next.
 namespace bellmax {

@@ -30,7 +30,7 @@ struct Digest {
 // goes by its spec, since a GPU may round its rows differently.
 std::uint64_t fingerprint_of(const Task& task) {
   const ModelData& data = task.model.data();
-  const bool by_spec = is_generator_spec(data.source) && !std::filesystem::exists(data.source);
+  const bool by_spec = is_generator_spec(data.source) && files_of(data.source).empty();
   const Transitions rows = data.transitions();
   const auto add_state = [&](Digest& sum, State state) {
     Digest own{whole_number(data, state)};
@@ -57,9 +57,11 @@ std::uint64_t fingerprint_of(const Task& task) {
 }  // namespace
 
 Checkpoint::Checkpoint(std::string path, const Model& model, const Question& question)
-    : path_(std::move(path)), fingerprint_(fingerprint_of(Task(model, question))) {
-  if (Task(model, question).objective == Objective::average)
+    : path_(std::move(path)) {
+  const Task task(model, question);
+  if (task.objective == Objective::average)
     fail("--checkpoint does not go with --objective average");
+  fingerprint_ = fingerprint_of(task);
   check_output(path_, OutputKind::checkpoint);
   resumes_ = ranks::any(std::filesystem::exists(path_));
   if (!resumes_) return;

@@ -1,8 +1,5 @@
 #include "io/checksummed.hpp"
 
-#include <zlib.h>
-#include <zstd.h>
-
 #include <cerrno>
 #include <cstring>
 

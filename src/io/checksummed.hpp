@@ -1,5 +1,8 @@
 #pragma once
 
+#include <zlib.h>
+#include <zstd.h>
+
 #include <functional>
 #include <memory>
 #include <span>
@@ -7,9 +10,6 @@
 #include <string_view>
 
 #include <bellmax/buffer.hpp>
-
-struct gzFile_s;
-struct ZSTD_CCtx_s;
 
 // libarchive neither checks gzip's checksum nor writes zstd's, so a flipped bit would pass
 // unnoticed.

@@ -12,6 +12,11 @@
 #include "support/text.hpp"
 
 namespace bellmax {
+namespace {
+
+int family_of(archive* reader) { return archive_format(reader) & ARCHIVE_FORMAT_BASE_MASK; }
+
+}  // namespace
 
 Input::Input(std::string path)
     : path_(std::move(path)),
@@ -61,8 +66,7 @@ std::string Input::place() const { return is_archive() ? path_ + ": " + member_ 
 
 void Input::check_end() {
   // The library takes a tar that is cut between two members for a whole one.
-  const bool tar =
-      (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+  const bool tar = family_of(archive_.get()) == ARCHIVE_FORMAT_TAR;
   if (tar &&
       archive_filter_bytes(archive_.get(), 0) == archive_read_header_position(archive_.get())) {
     fail("{}: the file is cut short: the archive has no end mark", path_);
@@ -108,8 +112,7 @@ void Input::expect(double bytes) {
     fail("{}: there are {:.0f} bytes of data where the counts call for {:.0f}", place(),
          *member_left_, bytes);
   }
-  const bool stored = is_seekable() && (archive_format(archive_.get()) &
-                                        ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_ZIP;
+  const bool stored = is_seekable() && family_of(archive_.get()) != ARCHIVE_FORMAT_ZIP;
   if (file_size_ && bytes > *file_size_ * (stored ? 1 : 1e6)) {
     fail("{}: the file is cut short: the counts call for {}", place(), format_bytes(bytes));
   }
@@ -118,8 +121,7 @@ void Input::expect(double bytes) {
 }
 
 void Input::skip(std::uint64_t bytes, Skipping how) {
-  const bool zipped =
-      (archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+  const bool zipped = family_of(archive_.get()) == ARCHIVE_FORMAT_ZIP;
   const bool stored =
       !zipped || std::string_view(archive_format_name(archive_.get())).ends_with("(uncompressed)");
   if (how == Skipping::seeking && bytes > block_.size() && stored && is_seekable() &&

@@ -85,8 +85,7 @@ class Input {
   [[noreturn]] void fail_from_library() const;
 
   std::string path_;
-  std::unique_ptr<GzipReader>
-      gzip_;  // for a gzip file, and for a pipe, which may turn out to be one
+  std::unique_ptr<GzipReader> gzip_;  // for a gzip file, and for any pipe
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   std::optional<double> file_size_;
   std::string member_;

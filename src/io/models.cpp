@@ -12,7 +12,6 @@
 #include "io/formats/exchange.hpp"
 #include "io/formats/formats.hpp"
 #include "io/lines.hpp"
-#include "io/output.hpp"
 #include "io/path.hpp"
 #include "model/naming.hpp"
 #include "model/share.hpp"
@@ -152,6 +151,8 @@ std::vector<std::string> files_of(const std::string& source, const LoadOptions& 
   return files;
 }
 
+void check_writable_format(const std::string& path) { format_of(path, true); }
+
 void check_small_enough_for_ranks(const Source& source) {
   constexpr std::uintmax_t largest = 16'000'000;
   std::error_code no_file;
@@ -210,33 +211,6 @@ std::vector<std::string> save(const Model& model, const std::string& path,
   if (!reward.empty()) kept = &find_reward(data, reward);
   format.write({model, path, kept});
   return losses(data, format, kept);
-}
-
-void check_output(const std::string& path, OutputKind kind, std::span<const std::string> inputs) {
-  const auto [stem, extension, compression] = split_path(path);
-  if (compression == ".zip") fail("{}: compress with .gz, .xz, .zst or .bz2 instead of .zip", path);
-  if (kind == OutputKind::model) format_of(path, true);
-  if (kind == OutputKind::solution && extension != ".csv" && extension != ".npz") {
-    fail("{}: the extension names the format, and must be .csv or .npz", path);
-  }
-  if (kind == OutputKind::table && extension != ".csv") fail("{}: the name must end in .csv", path);
-  if (kind == OutputKind::alpha && extension != ".alpha") {
-    fail(
-        "{}: the policy of a POMDP goes into an .alpha file; to solve it as if the state could be "
-        "seen, add --fully-observable",
-        path);
-  }
-  if (kind == OutputKind::picture && extension != ".svg")
-    fail("{}: the name must end in .svg", path);
-  for (const std::string& input : inputs) {
-    if (same_file(path, input)) fail("{}: this is also an input, and would be overwritten", path);
-  }
-  if (kind == OutputKind::checkpoint && !compression.empty())
-    fail("{}: a checkpoint is not compressed", path);
-  if (ranks::own() > 0) return;
-  // Opening a pipe would end its reader.
-  std::error_code ignored;
-  if (!std::filesystem::is_fifo(path, ignored)) const PendingFile trial(path);
 }
 
 }  // namespace bellmax

@@ -20,6 +20,10 @@ PathParts split_path(const std::string& path) {
     parts.extension = take_extension();
     break;
   }
+  if (parts.extension == ".tar") {
+    parts.compression.insert(0, parts.extension);
+    parts.extension = take_extension();
+  }
   return parts;
 }
 

@@ -47,8 +47,12 @@ PendingFile::PendingFile(std::string path, Keeping keeping)
     return;
   }
   std::error_code error;
-  const std::filesystem::path target =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path_), error);
+  std::filesystem::path target = std::filesystem::absolute(path_);
+  // `weakly_canonical` stops at a link whose target does not exist yet.
+  if (!exists && std::filesystem::is_symlink(target, error)) {
+    target = target.parent_path() / std::filesystem::read_symlink(target, error);
+  }
+  target = std::filesystem::weakly_canonical(target, error);
   if (error) fail_writing(error.value());
   target_ = target.string();
   // Writers of a durable file share one temporary name, and so must take turns.

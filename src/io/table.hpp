@@ -8,7 +8,7 @@
 #include <bellmax/model.hpp>
 
 #include "io/lines.hpp"
-#include "io/output.hpp"
+#include "io/text_output.hpp"
 #include "io/typed_number.hpp"
 
 namespace bellmax {

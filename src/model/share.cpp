@@ -26,7 +26,7 @@ std::pair<Share, Indices<std::size_t>> deal(std::span<const Offset> cuts,
     share.bounds.push_back(static_cast<State>(cuts[i]));
   }
   share.own = {share.bounds[ranks::own()], share.bounds[ranks::own() + 1]};
-  return {std::move(share), {places[ranks::own()], places[ranks::own() + 1]}};
+  return {std::move(share), Indices<std::size_t>{places[ranks::own()], places[ranks::own() + 1]}};
 }
 
 Window::Window(const Counts& counts, const OffsetsAt& state_offsets,

@@ -34,7 +34,7 @@ Crossings::Crossings(const Graph& graph, const Mask& open, const Mask& usable,
     for (const State member : merged.groups[group]) addresses[member] = heads[group];
   }
   for (const Buffer<Link>& links : ranks::exchange(std::move(outgoing))) links_.append(links);
-  std::ranges::stable_sort(links_, {}, &Link::head);
+  std::ranges::sort(links_, {}, [](const Link& link) { return std::pair(link.head, link.part); });
   share(graph, addresses);
 
   for (const Link& link : links_) ghosts_.push_back(link.part);

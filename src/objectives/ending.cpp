@@ -14,11 +14,8 @@ Answer solve_level(const Problem& problem, Graph& graph, const Buffer<double>& p
     const Buffer<double> rewards = tabulate(graph.choice_count(), [&](Choice choice) {
       return (Rough{shaped.values[choice], shaped.errors[choice]}.*side)();
     });
-    Problem side_problem = problem;
+    Problem side_problem = problem.stand_in();
     side_problem.rewards = rewards;
-    side_problem.guess = {};
-    side_problem.save = {};
-    side_problem.tolerance.limit /= 4;
     return solve_cheapest_ending(side_problem, graph, {.open = complement(graph.terminal_states())},
                                  run);
   };

@@ -16,11 +16,8 @@ namespace {
 class Plateaus {
  public:
   Plateaus(const Problem& problem, Run& run, Answer& answer)
-      : problem_(problem), graph_(problem.model()), run_(run), answer_(answer) {
-    problem_.tolerance.limit /= 4;
-    problem_.guess = {};
-    problem_.save = {};
-    problem_.is_last_resort = true;
+      : problem_(problem.stand_in()), graph_(problem.model()), run_(run), answer_(answer) {
+    problem_.skips_plateaus = true;
   }
 
   void raise_lower(double toll) {
@@ -49,7 +46,7 @@ class Plateaus {
                                         {.open = complement(graph.terminal_states())}, run_),
                   found);
     } catch (const InputError&) {
-      return;  // The swaps have closed a cycle that gains.
+      return;  // The swaps have closed a cycle that gains or cancels.
     }
     parallel_for(graph_.state_count(),
                  [&](State s) { answer_.upper[s] = smaller(answer_.upper[s], found.upper[s]); });
@@ -74,7 +71,7 @@ class Plateaus {
     for (const State state : graph_.states()) {
       if (!graph_.terminal(state)) states.push_back(state);
     }
-    std::ranges::stable_sort(states, {}, [&](State state) { return answer_.value[state]; });
+    std::ranges::sort(states, {}, [&](State state) { return answer_.value[state]; });
     levels.group_of = Buffer<State>(graph_.state_count(), no_state);
     for (State i = 0; i < states.size(); levels.groups.offsets.push_back(i)) {
       const double top = answer_.value[states[i]] + step * scale(states[i]);
@@ -115,9 +112,8 @@ void bound_across_plateaus(const Problem& problem, Run& run, Answer& answer) {
   };
   narrow(&Plateaus::raise_lower, answer.lower);
   narrow(&Plateaus::drop_upper, answer.upper);
-  parallel_for(answer.value.size(), [&](std::size_t s) {
-    answer.value[s] = smaller(larger(answer.value[s], answer.lower[s]), answer.upper[s]);
-  });
+  parallel_for(problem.model().state_count(),
+               [&](State s) { answer.estimate(s, answer.value[s]); });
 }
 
 }  // namespace bellmax

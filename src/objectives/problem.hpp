@@ -19,9 +19,11 @@ struct Problem {
   std::function<std::string(State)> place;  ///< "FILE: state 'a'", to open a message.
   SaveValues save;
   std::span<const double> resumed;  ///< The values of `SolveOptions::resume`, in this form.
-  bool is_last_resort = false;      ///< It stands in for one that has met the precision limit.
+  bool skips_plateaus = false;      ///< Not to be bounded by `bound_across_plateaus`.
 
   [[nodiscard]] const Transitions& model() const { return equation.transitions; }
+  /// A copy for finding one side of the bounds: finer, and without the guess or the snapshots.
+  [[nodiscard]] Problem stand_in() const;
 };
 
 /// Where a run is meant to arrive, and what it must not pass on the way.
@@ -31,7 +33,7 @@ struct Destination {
   double sign;        ///< -1 where the user minimises.
 };
 
-/// `solve_fixed_point` for the problem as it is.
+/// `solve_fixed_point` with no reduction, and with the bounds across plateaus as its last resort.
 Answer solve_as_it_is(const Problem& problem, Run& run);
 Answer solve_total(const Problem& problem, Run& run);
 /// The value is `sign` times the probability.

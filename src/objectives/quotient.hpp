@@ -61,7 +61,7 @@ class Quotient {
 };
 
 /// The best of the policies that surely leave the open states. The others are left at 0.
-/// @throws InputError if a cycle gains.
+/// @throws InputError if a cycle gains, or its rewards cancel only to within rounding.
 Answer solve_cheapest_ending(const Problem& problem, Graph& graph, Reduction reduction, Run& run);
 
 }  // namespace bellmax

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/plan/survey.hpp"
 #include "generators/recipe.hpp"
 #include "model/naming.hpp"
 #include "model/share.hpp"
-#include "objectives/plateaus.hpp"
+#include "objectives/problem.hpp"
 #include "objectives/task.hpp"
-#include "solvers/fixed_point.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 
@@ -111,15 +109,6 @@ Buffer<double> signed_values(std::span<const double> values, std::size_t count, 
 }
 
 }  // namespace
-
-Answer solve_as_it_is(const Problem& problem, Run& run) {
-  Aids aids{problem.guess, problem.save};
-  if (problem.equation.discount == 1 && !problem.is_last_resort &&
-      problem.model().halo == nullptr) {
-    aids.last_resort = [&](Answer& answer) { bound_across_plateaus(problem, run, answer); };
-  }
-  return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, aids, run);
-}
 
 Conclusion conclude(const Task& task, Answer answer, const Tolerance& tolerance, const Run& run) {
   if (task.sign() < 0) answer.negate();
@@ -257,18 +246,6 @@ Solution solve(const Model& model, const Question& question, const SolveOptions&
     return solve_unbuilt(model, *rows, question, options);
   const Task task(model, question);
   return solve_task(task, {model.transitions(), task.rewards(), model.longest_row()}, options);
-}
-
-Footprint footprint(const Model& model) {
-  const Transitions transitions = model.transitions();
-  const Offset states = transitions.state_count();
-  const Offset choices = transitions.choice_count();
-  const auto chain =
-      static_cast<Offset>(static_cast<double>(transitions.size()) * static_cast<double>(states) /
-                          static_cast<double>(std::max(choices, states)));
-  const CudaPlan plan = plan_for_cuda(survey_of({transitions, 1, model.longest_row()}));
-  return {84 * states + 8 * choices + 12 * chain, static_cast<std::uint64_t>(plan.memory_bytes()),
-          name(plan.layout), plan.sweep_bytes()};
 }
 
 }  // namespace bellmax

@@ -39,7 +39,8 @@ std::size_t pick(std::span<const double> shares, Random* random) {
   for (const double share : shares) left += larger(share, 0);
   left *= random->uniform();
   for (std::size_t i = 0; i < shares.size(); ++i) {
-    if (shares[i] > 0 && (left -= shares[i]) <= 0) return i;
+    left -= larger(shares[i], 0);
+    if (shares[i] > 0 && left <= 0) return i;
   }
   return largest;
 }
@@ -65,7 +66,8 @@ Search::Search(const Dynamics& dynamics, const Task& task, const Question& quest
     return *std::min_element(rewards, rewards + dynamics.states());
   });
   if (actions.size() > most_blind) {
-    std::ranges::stable_sort(actions, std::greater{}, [&](Action action) { return worst[action]; });
+    std::ranges::sort(actions, {},
+                      [&](Action action) { return std::pair(-worst[action], action); });
     actions.resize(most_blind);
   }
   for (const Action action : actions) {

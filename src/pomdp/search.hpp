@@ -46,9 +46,6 @@ class Search {
     bool walking = true;
   };
 
-  [[nodiscard]] double gap_at(const Belief& belief) const {
-    return upper_.at(belief) - lower_.at(belief).value;
-  }
   void back_up_upper(Visit& visit, Trial* walker) const;
   void back_up_lower(Visit& visit) const;
   [[nodiscard]] std::vector<Trial> start_trials(const std::vector<Belief>& roots,

@@ -159,8 +159,8 @@ void UpperBound::prune() {
   for (std::size_t i = 0; i < old.size(); ++i) {
     if (useful[i]) kept.push_back(&old[i]);
   }
-  std::ranges::stable_sort(kept, {},
-                           [](const Point* point) -> const auto& { return point->belief.states; });
+  std::ranges::sort(kept, {},
+                    [](const Point* point) -> const auto& { return point->belief.states; });
   for (Point* point : kept) insert(std::move(point->belief), std::move(point->bounds));
 }
 

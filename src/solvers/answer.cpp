@@ -2,6 +2,7 @@
 
 #include "graph/graph.hpp"
 #include "support/parallel.hpp"
+#include "support/text.hpp"
 
 namespace bellmax {
 
@@ -41,6 +42,10 @@ void Answer::negate() {
     lower[state] = 0 - lower[state];
     upper[state] = 0 - upper[state];
   });
+}
+
+void check_overflow(double size) {
+  if (!std::isfinite(size)) fail("the values overflow a double; scale the rewards down");
 }
 
 double largest_finite(std::span<const double> values) {

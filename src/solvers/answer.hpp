@@ -22,6 +22,10 @@ struct Answer {
   explicit Answer(const Transitions& model);
 
   void settle(State state, double exact) { value[state] = lower[state] = upper[state] = exact; }
+  /// Sets the value, within the bounds.
+  void estimate(State state, double about) {
+    value[state] = smaller(larger(about, lower[state]), upper[state]);
+  }
   /// Takes the upper bounds from the answer to a problem that pays at least as much.
   void widen_to(const Answer& above);
   /// Narrows the bounds by what every policy is known to earn.
@@ -36,13 +40,15 @@ inline double error_of(double value, double lower, double upper) {
   return std::isinf(value) ? infinity : larger(add_up(value, -lower), add_up(upper, -value));
 }
 
+/// Fails if values of this size have left the range of a double.
+void check_overflow(double size);
+
 double largest_finite(std::span<const double> values);
 
 struct Accuracy {
   double largest_error = 0;
   double largest_value = 0;  ///< The largest finite magnitude.
-  double excess =
-      0;  ///< The largest ratio of an error to what is allowed; at most 1 if all is well.
+  double excess = 0;         ///< The largest ratio of an error to what is allowed.
 
   void add(double error, double allowed) {
     largest_error = larger(largest_error, error);

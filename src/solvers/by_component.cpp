@@ -86,7 +86,7 @@ class ByComponent final : public Method {
     }
     Buffer<State> order(components_.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](State c) { return stage[c]; });
+    std::ranges::sort(order, {}, [&](State c) { return std::pair(stage[c], c); });
     Groups sorted;
     for (const State c : order) {
       sorted.members.append(components_[c]);

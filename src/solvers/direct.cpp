@@ -9,6 +9,9 @@
 namespace bellmax {
 namespace {
 
+// Of a value: a smaller change between two evaluations may be rounding.
+constexpr double faint_change = 1e-13;
+
 class Direct final : public Method {
  public:
   Direct(const Equation& equation, bool banded, Run& run)
@@ -91,7 +94,7 @@ class Direct final : public Method {
     if (guess.empty()) return false;
     Buffer<double> values(guess.size());
     const auto fell = [&](State s) {
-      return values[s] < old_values[s] - 1e-13 * std::abs(old_values[s]);
+      return values[s] < old_values[s] - faint_change * std::abs(old_values[s]);
     };
     const bool better =
         elimination_.evaluate(guess, rewards_, values, until) == Elimination::Result::solved &&
@@ -137,8 +140,7 @@ class Direct final : public Method {
       const double blur = 4 * roundoff * std::abs(values_[state]);
       if (lead <= 0 || (lead <= blur && lead <= blur * leaving(state, choice))) continue;
       // Near-ties would take round after round, and a mix of them has more fill.
-      const double slack =
-          negligible_.limit * (negligible_.absolute ? 1 : std::abs(values_[state]));
+      const double slack = negligible_.limit * negligible_.scale(values_[state], 0);
       if (lead <= slack && lead <= slack * leaving(state, choice)) {
         overlooked_.store(true, std::memory_order_relaxed);
         continue;
@@ -185,7 +187,7 @@ class Direct final : public Method {
     const auto largest_move = [&](double sign) {
       return parallel_max(model().state_count(), [&](State state) {
         const double move = sign * (values_[state] - before[state]);
-        return move > 1e-13 * std::abs(before[state]) ? move : 0;
+        return move > faint_change * std::abs(before[state]) ? move : 0;
       });
     };
     return largest_move(1) > 4 * largest_move(-1);

@@ -70,7 +70,7 @@ bool correct_uniformly(const Equation& equation, std::span<const double> rewards
     return model.terminal(static_cast<State>(s)) ? 0 : 1 / tolerance.scale(base[s], largest);
   });
   const double allowed = tolerance.limit / widest;
-  if (!(allowed < infinity && allowed > 8 * roundoff * largest)) return false;
+  if (!std::isfinite(allowed) || allowed <= 8 * roundoff * largest) return false;
 
   ShapedRewards shaped(equation, rewards, base);
   parallel_for(rewards.size(), [&](std::size_t c) {
@@ -107,16 +107,16 @@ Answer solve_fixed_point(const Equation& equation, std::span<const double> rewar
   Answer answer;
   if (equation.discount == 1) {
     answer = Answer(equation.transitions);
-  } else if (solve_uniformly(equation, rewards, tolerance, aids.guess, aids.save, strategy, run,
-                             answer) ||
-             run.stopped()) {
-    return answer;
-  } else if (equation.unbuilt != nullptr) {
-    answer.at_precision_limit = true;  // the finer proofs need the rows
-    return answer;
-  } else if (correct_uniformly(equation, rewards, tolerance, strategy, run, answer)) {
-    return answer;
   } else {
+    if (solve_uniformly(equation, rewards, tolerance, aids.guess, aids.save, strategy, run,
+                        answer) ||
+        run.stopped())
+      return answer;
+    // The finer proofs need the rows.
+    answer.at_precision_limit = equation.unbuilt != nullptr;
+    if (answer.at_precision_limit ||
+        correct_uniformly(equation, rewards, tolerance, strategy, run, answer))
+      return answer;
     aids.guess = answer.value;
   }
   refine(equation, rewards, tolerance, aids, strategy.race, run, answer);

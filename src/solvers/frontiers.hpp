@@ -10,7 +10,7 @@ namespace bellmax {
 class Frontiers {
  public:
   /// `after`, with each run of states that differ from `before` made longer. Empty if there are
-  /// many such runs, or none that can grow.
+  /// many such runs or none that can grow, and after 200 guesses.
   [[nodiscard]] Buffer<Action> pushed_on(const Transitions& model, std::span<const Action> before,
                                          std::span<const Action> after) const;
   void learn(bool was_right);

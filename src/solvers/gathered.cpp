@@ -68,11 +68,13 @@ class Gathered final : public Method {
   void on_first_rank(const Work& work) {
     constexpr double latency = 1e4;
     const double before = alone_->work();
+    const std::int64_t iterations = alone_->iterations();
     if (ranks::own() == 0) {
       const ranks::Alone alone;
       work();
     }
-    run_.spend(Algorithm::policy_iteration, latency + alone_->work() - before);
+    run_.spend(Algorithm::policy_iteration, latency + alone_->work() - before,
+               ranks::gather(alone_->iterations() - iterations)[0]);
   }
 
   Transitions own_;

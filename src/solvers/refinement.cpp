@@ -5,7 +5,6 @@
 #include "model/halo.hpp"
 #include "model/validate.hpp"
 #include "solvers/certificate.hpp"
-#include "solvers/sweeper.hpp"
 #include "support/parallel.hpp"
 
 namespace bellmax {
@@ -90,6 +89,7 @@ class Refinement {
     has_lower_ =
         has_lower_ || std::ranges::none_of(answer_.lower, [](double x) { return std::isinf(x); });
     excess_ = accuracy_of(answer_, tolerance_).excess;
+    if (excess_ <= 1) answer_.at_precision_limit = false;
   }
 
   [[nodiscard]] double base(State state) const { return base_.empty() ? 0 : base_[state]; }
@@ -139,7 +139,7 @@ class Refinement {
       if (model_.terminal(s)) return;
       answer_.upper[s] = smaller(answer_.upper[s], bound(s, found.above, 1));
       if (take_lower) answer_.lower[s] = bound(s, found.below, -1);
-      answer_.value[s] = smaller(larger(base(s) + values_[s], answer_.lower[s]), answer_.upper[s]);
+      answer_.estimate(s, base(s) + values_[s]);
     });
     const Accuracy accuracy = accuracy_of(answer_, tolerance_);
     run_.note_bound(accuracy.largest_error);

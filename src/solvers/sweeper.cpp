@@ -2,13 +2,9 @@
 
 #include <algorithm>
 
-#include "support/text.hpp"
+#include "solvers/answer.hpp"
 
 namespace bellmax {
-
-void check_overflow(double size) {
-  if (!std::isfinite(size)) fail("the values overflow a double; scale the rewards down");
-}
 
 Backend& Sweeper::backend() {
   if (!backend_) backend_ = run_.make_backend(equation_);

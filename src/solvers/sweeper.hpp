@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "solvers/method.hpp"
+#include "solvers/pace.hpp"
 #include "solvers/run.hpp"
 
 namespace bellmax {
@@ -61,9 +62,6 @@ class Sweeper : public Method {
   std::int64_t sweep_count_ = 0;
   double until_ = infinity;
 };
-
-/// Fails if values of this size have left the range of a double.
-void check_overflow(double size);
 
 std::unique_ptr<Sweeper> make_value_iteration(const Equation& equation, Run& run);
 std::unique_ptr<Sweeper> make_gauss_seidel(const Equation& equation, Run& run);

@@ -59,7 +59,7 @@ class CpuBackend final : public Backend {
         next_(equation.vector_size()),
         policy_(model_.state_count()) {
     if (border_ == nullptr) return;
-    const auto rest = std::ranges::stable_partition(all_blocks_, [&](std::size_t i) {
+    const auto rest = std::ranges::partition(all_blocks_, [&](std::size_t i) {
       return blocks_[i].first >= border_->interior.first &&
              blocks_[i].last <= border_->interior.last;
     });

@@ -3,7 +3,7 @@
 #include "io/formats/exchange.hpp"
 #include "io/formats/formats.hpp"
 #include "io/lines.hpp"
-#include "io/output.hpp"
+#include "io/text_output.hpp"
 #include "model/builder.hpp"
 #include "model/name_table.hpp"
 #include "model/naming.hpp"

@@ -42,4 +42,7 @@ void write_npz(const Target& target);
 void write_prism(const Target& target);
 void write_umb(const Target& target);
 
+/// Fails unless the extension names a format that can be written.
+void check_writable_format(const std::string& path);
+
 }  // namespace bellmax

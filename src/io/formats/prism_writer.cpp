@@ -3,8 +3,8 @@
 
 #include "io/formats/exchange.hpp"
 #include "io/formats/formats.hpp"
-#include "io/output.hpp"
 #include "io/path.hpp"
+#include "io/text_output.hpp"
 #include "model/naming.hpp"
 #include "model/validate.hpp"
 #include "support/parallel.hpp"

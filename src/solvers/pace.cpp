@@ -1,4 +1,4 @@
-#include "solvers/method.hpp"
+#include "solvers/pace.hpp"
 
 #include <cmath>
 

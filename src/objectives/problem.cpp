@@ -1,0 +1,25 @@
+#include "objectives/problem.hpp"
+
+#include "objectives/plateaus.hpp"
+#include "solvers/fixed_point.hpp"
+
+namespace bellmax {
+
+Problem Problem::stand_in() const {
+  Problem copy = *this;
+  copy.tolerance.limit /= 4;
+  copy.guess = {};
+  copy.save = {};
+  return copy;
+}
+
+Answer solve_as_it_is(const Problem& problem, Run& run) {
+  Aids aids{problem.guess, problem.save};
+  if (problem.equation.discount == 1 && !problem.skips_plateaus &&
+      problem.model().halo == nullptr) {
+    aids.last_resort = [&](Answer& answer) { bound_across_plateaus(problem, run, answer); };
+  }
+  return solve_fixed_point(problem.equation, problem.rewards, problem.tolerance, aids, run);
+}
+
+}  // namespace bellmax
