@@ -29,6 +29,10 @@ class Bellmax:
             pytest.skip("built without MPI")
         alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         mpirun = ["mpirun", "--quiet", "--allow-run-as-root", "--oversubscribe"]
+        # The sanitizer's dlopen ignores the program's own path, and Open MPI leaks.
+        if "sanitize" in program.parent.name:
+            mpirun += ["-x", f"LD_LIBRARY_PATH={program.parent}"]
+            mpirun += ["-x", "ASAN_OPTIONS=detect_leaks=0"]
         several = Bellmax(self.folder, [*alone, *mpirun, "--mca", "pml", "ob1", "-n", count])
         several.program = program
         return several

@@ -49,8 +49,8 @@ def test_a_run_that_is_killed_twenty_times_ends_with_the_right_answer(bellmax):
     "question",
     [
         "queue:side=100,discount=0.9999",
-        "grid:side=200,discount=1",
-        "chain:states=2000 --objective reach-reward --target goal --minimize",
+        "grid:side=300,discount=1",
+        "chain:states=8000 --objective reach-reward --target goal --minimize",
     ],
 )
 def test_sigterm_saves_the_work_so_far(bellmax, question):
