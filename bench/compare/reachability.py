@@ -102,7 +102,7 @@ LARGE: dict[str, tuple[str, dict[str, float], list[Question]]] = {
     ),
     "csma": (
         "mdp/csma2_2.nm",
-        {"sigma": 9, "lambda": 40000},
+        {"sigma": 9, "lambda": 52000},
         [Question("min", "all_delivered", "time")],
     ),
     "wlan": (
