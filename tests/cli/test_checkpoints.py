@@ -70,6 +70,13 @@ def test_a_resumed_run_does_not_repeat_its_work(bellmax):
     assert second["iterations"] < first["iterations"] / 10
 
 
+def test_a_checkpoint_of_version_1_still_resumes(bellmax):
+    files = bellmax.examples.parent / "tests/formats"
+    bellmax.write("run.npz", (files / "checkpoint_1.npz").read_bytes())
+    summary = bellmax.json("solve", files / "tiny.mdp", "--algorithm", "vi", *SAVING)
+    assert (summary["resumed"], summary["iterations"]) == (True, 1)
+
+
 def flip_a_value(saved):
     at = saved.index(b"value.npy") + 400
     return saved[:at] + bytes([saved[at] ^ 1]) + saved[at + 1 :]

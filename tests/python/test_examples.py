@@ -28,6 +28,7 @@ def test_inventory(root):
 
 def test_a_program_outside_the_tree_finds_the_installed_library(root, tmp_path):
     run("cmake", "--install", root / "build", "--prefix", tmp_path / "usr")
-    run("cmake", "-S", root / "examples/cpp", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={tmp_path}/usr")
+    prefix = f"-DCMAKE_PREFIX_PATH={tmp_path}/usr"
+    run("cmake", "-G", "Ninja", "-S", root / "examples/cpp", "-B", tmp_path, prefix)
     run("cmake", "--build", tmp_path)
     assert run(tmp_path / "gambler") == "Stake 25; the chance of getting there is 0.1600\n"

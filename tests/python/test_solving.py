@@ -105,6 +105,7 @@ def test_a_run_that_stops_early_raises_and_loses_nothing():
 
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_ends_the_solve():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     model = bellmax.generate("queue:side=300")
     started = threading.Event()
     presser = threading.Thread(

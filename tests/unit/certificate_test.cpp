@@ -3,6 +3,7 @@
 #include <bellmax/generators.hpp>
 #include <bellmax/verify.hpp>
 
+#include "objectives/plateaus.hpp"
 #include "solver/promise.hpp"
 #include "solvers/certificate.hpp"
 #include "solvers/refinement.hpp"
@@ -103,6 +104,14 @@ TEST(Certificate, ADropThatIsOnlyRoundingDoesNotCount) {
   }
 }
 
+Solution as_solution(const Answer& answer) {
+  Solution solution;
+  std::tie(solution.values, solution.lower, solution.upper, solution.policy) =
+      std::tie(answer.value, answer.lower, answer.upper, answer.policy);
+  solution.direction = Direction::maximize;
+  return solution;
+}
+
 class Misleading final : public Method {
  public:
   void start(std::span<const double> /*rewards*/, std::span<const double> /*guess*/) override {}
@@ -129,10 +138,31 @@ TEST(Certificate, AMisleadingMethodSpoilsNeitherBoundsNorPolicy) {
     bellmax::Run run(options);
     refine({model.transitions(), 0.5, model.longest_row()}, model.data().rewards[0].per_choice,
            {1e-30}, {}, method, run, answer);
-    std::tie(known.values, known.lower, known.upper, known.policy) =
-        std::tie(answer.value, answer.lower, answer.upper, answer.policy);
+    known = as_solution(answer);
     ASSERT_TRUE(holds(known, optimise_exactly(model, query).values)) << seed;
     ASSERT_TRUE(earns_its_bound(known, evaluate_exactly(model, known.policy, query))) << seed;
+  }
+}
+
+TEST(Certificate, PlateausGiveTrueBoundsAroundAnyValues) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    const Model model = shaped_model(Shape::short_rows, 5, seed);
+    const Query query{Objective::total, Direction::maximize};
+    Answer answer(model.transitions());
+    Random random(seed, 12);
+    for (State s = 0; s < 4; ++s) answer.value[s] = -1.0 - random.below(3);
+    const SolveOptions options;
+    bellmax::Run run(options);
+    bound_across_plateaus({{model.transitions(), 1, model.longest_row()},
+                           model.data().rewards[0].per_choice,
+                           {},
+                           {1e-6},
+                           [](State) { return ""; }},
+                          run, answer);
+    const Solution found = as_solution(answer);
+    ASSERT_TRUE(holds(found, optimise_exactly(model, query).values)) << seed;
+    ASSERT_TRUE(earns_its_bound(found, evaluate_exactly(model, found.policy, query))) << seed;
+    ASSERT_LT(found.upper[0] - found.lower[0], infinity) << seed;
   }
 }
 
