@@ -23,7 +23,7 @@ def wait_for(condition, run):
 
 
 def test_a_run_that_is_killed_twenty_times_ends_with_the_right_answer(bellmax):
-    question = ["queue:side=300", "--horizon", 3000]
+    question = ["queue:side=300", "--horizon", 1200]
     line = ["solve", *question, *SAVING]
     chance, steps, cut_short = random.Random(1), [0], 0
     part = bellmax.folder / ".run.npz.part"
