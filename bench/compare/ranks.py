@@ -3,11 +3,11 @@
 import json
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 from .timing import Setup
 
-# Open MPI listens on every interface, so it gets only loopback.
-ALONE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+LOOPBACK = str(Path(__file__).resolve().parents[2] / "scripts/loopback")
 MODEL = "queue:side=2000,discount=0.99"
 
 
@@ -16,7 +16,7 @@ def scaling(setup: Setup) -> Iterator[str]:
     yield "|---" * 4 + "|"
     for ranks in (1, 2, 4):
         peaks = setup.scratch / f"peaks{ranks}"
-        line = [*ALONE, "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+        line = [LOOPBACK, "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
         line += ["time", "--append", "--output", str(peaks), "--format", "%M", str(setup.program)]
         line += ["solve", MODEL, "--threads", "1", "--device", "cpu", "--json"]
         runs = [json.loads(subprocess.check_output(line)) for _ in range(3)]

@@ -36,8 +36,8 @@ struct Progress {
 /// Enough of a run to go on from.
 struct Snapshot {
   std::span<const double> values;
-  std::int64_t steps =
-      0;  ///< Of a finite horizon: how many are done, and the error they have left.
+  /// Of a finite horizon: how many are done, and the error that they have left.
+  std::int64_t steps = 0;
   double error = 0;
 };
 
@@ -58,7 +58,7 @@ struct SolveOptions {
   /// For a finite horizon: receives the policy of each step, from the last one down to step 0.
   /// If the run stops early, the steps not delivered follow the one delivered last.
   std::function<void(std::int64_t step, std::span<const Action>)> on_step;
-  /// Called every `snapshot_every` seconds, on being stopped, and at the end. See `Checkpoint`.
+  /// Called every `snapshot_every` seconds, and on being stopped. See `Checkpoint`.
   std::function<void(const Snapshot&)> on_snapshot;
   double snapshot_every = 300;
   /// From the same model and question. For a finite horizon the bounds rest on it.

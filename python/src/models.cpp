@@ -181,7 +181,9 @@ void bind_drafts(nb::module_& module) {
           },
           Released())
       .def_static("explore", explore_rule, nb::arg("start").none(), nb::arg("actions"),
-                  nb::arg("step"), nb::arg("most_states"))
+                  nb::arg("step"), nb::arg("most_states"),
+                  nb::sig("def explore(start: object, actions: object, step: object, "
+                          "most_states: int) -> tuple[Draft, list[typing.Any], list[typing.Any]]"))
       .def_rw("discount", &ModelData::discount)
       .def("minimize", [](ModelData& self) { self.direction = Direction::minimize; })
       .def("name_states",

@@ -18,6 +18,8 @@ Buffer<Estimate> action_values(const Model& model, const Question& question,
     rest.horizon = task.horizon - 1;
     SolveOptions quietly = options;
     quietly.on_step = nullptr;
+    quietly.on_snapshot = nullptr;
+    quietly.resume.reset();
     shorter = solve(model, rest, quietly);
   }
   const Solution& next = finite ? shorter : solution;

@@ -40,22 +40,21 @@ void check_outputs(const Arguments& arguments) {
   std::vector<std::string> inputs = files_of(arguments.model, arguments.load);
   inputs.push_back(arguments.policy);
   std::vector<std::filesystem::path> taken;
-  for (const std::string* path :
-       {&arguments.output, &arguments.checkpoint, &arguments.plot, &arguments.q_values,
-        &arguments.schedule, &arguments.trajectories}) {
-    if (path == &arguments.checkpoint)
-      inputs.push_back(arguments.warm_start);  // --output may replace it
-    if (path->empty()) continue;
-    const OutputKind other = path == &arguments.plot         ? OutputKind::picture
-                             : path == &arguments.checkpoint ? OutputKind::checkpoint
-                                                             : OutputKind::table;
-    check_output(*path, path == &arguments.output ? kind_of_output(arguments) : other, inputs);
-    const auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(*path));
-    if (std::ranges::count(taken, place) > 0) {
-      throw InputError(*path + ": two outputs have this name");
-    }
+  const auto check = [&](const std::string& path, OutputKind kind) {
+    if (path.empty()) return;
+    check_output(path, kind, inputs);
+    const auto place = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    if (std::ranges::count(taken, place) > 0)
+      throw InputError(path + ": two outputs have this name");
     taken.push_back(place);
-  }
+  };
+  check(arguments.output, kind_of_output(arguments));
+  inputs.push_back(arguments.warm_start);  // which only --output may replace
+  check(arguments.checkpoint, OutputKind::checkpoint);
+  check(arguments.plot, OutputKind::picture);
+  check(arguments.q_values, OutputKind::table);
+  check(arguments.schedule, OutputKind::table);
+  check(arguments.trajectories, OutputKind::table);
 }
 
 // A generated model is built where it is solved, unless an output needs its rows.
@@ -143,8 +142,6 @@ class Session {
     if (schedule) schedule->finish();
     write(decision);
     if (!arguments_.q_values.empty()) {
-      options_.on_snapshot = {};
-      options_.resume.reset();
       save_action_values(model_, action_values(model_, question_, solution, options_),
                          solution.direction, arguments_.q_values);
     }

@@ -7,7 +7,8 @@
 
 namespace bellmax::cli {
 
-/// Makes SIGINT, SIGTERM, SIGHUP and SIGUSR1 delete unfinished files before they end the process.
+/// Makes SIGINT, SIGTERM and SIGHUP delete unfinished files before they end the process. The first
+/// SIGUSR1 only ever asks the run to stop.
 void handle_signals();
 
 /// From now on the first such signal only sets the returned flag; a second one ends the process.

@@ -77,7 +77,7 @@ class PriceSearch {
     SolveOptions options = asked_;
     const double finer =
         1e-4 * tolerance_.limit * (trade_.limit == 0 ? 1 : smaller(1, std::abs(trade_.limit)));
-    options.tolerance = sharp_ ? 1e-15 : larger(finer, 1e-13);
+    options.tolerance = larger(finer, 1e-13);
     options.time_limit = larger(0, asked_.time_limit - clock_.seconds());
     return options;
   }
@@ -92,10 +92,10 @@ class PriceSearch {
 
   // Of the maximising form.
   Solution solve_for(const Transitions& rows, std::span<const double> rewards, Offset longest_row,
-                     double input_error) {
+                     double input_error, const SolveOptions& how) {
     const Buffer<double> own =
         tabulate(rewards.size(), [&](std::size_t c) { return task_.sign() * rewards[c]; });
-    Solution solution = noted(solve_task(task_, {rows, own, longest_row, input_error}, options()));
+    Solution solution = noted(solve_task(task_, {rows, own, longest_row, input_error}, how));
     solution.initial = signed_by(task_.sign(), solution.initial);
     return solution;
   }
@@ -106,34 +106,34 @@ class PriceSearch {
       const Exact cost = exact_product(-price, trade_.uses[c]);
       return add_up(weight * trade_.gains[c], add_up(cost.value, cost.error));
     });
-    Solution solution = solve_for(rows_, rewards, trade_.stopped.longest_row(), 0);
+    Solution solution = solve_for(rows_, rewards, trade_.stopped.longest_row(), 0, options());
     if (price == 0) largest_ = largest_finite(solution.values);
     return solution;
   }
 
-  Estimate expect(const Policy& policy, std::span<const double> rewards, double at_start) {
+  Estimate expect(const Policy& policy, std::span<const double> rewards, double at_start,
+                  const SolveOptions& how) {
     const Chain chain(trade_.stopped, policy, rewards);
-    return offset_by(
-        solve_for(chain.rows.transitions(), chain.rewards, chain.longest_row, chain.input_error)
-            .initial,
-        at_start, trade_.relative_error);
+    return offset_by(solve_for(chain.rows.transitions(), chain.rewards, chain.longest_row,
+                               chain.input_error, how)
+                         .initial,
+                     at_start, trade_.relative_error);
   }
 
   // The graph settles a probability of 0 or 1, however long the policy takes.
-  Estimate use_of(const Policy& policy) {
-    if (!trade_.limits_chance) return expect(policy, trade_.uses, trade_.use_at_start);
+  Estimate use_of(const Policy& policy, const SolveOptions& how) {
+    if (!trade_.limits_chance) return expect(policy, trade_.uses, trade_.use_at_start, how);
     const Question chance{.objective = Objective::reach, .target = TradeOff::limited_label};
-    return signed_by(trade_.use_sign,
-                     noted(evaluate(trade_.stopped, policy, chance, options())).initial);
+    return signed_by(trade_.use_sign, noted(evaluate(trade_.stopped, policy, chance, how)).initial);
   }
 
   Candidate examine(Policy policy) {
-    const Estimate gain = expect(policy, trade_.gains, trade_.gain_at_start);
-    Estimate use = use_of(policy);
+    const Estimate gain = expect(policy, trade_.gains, trade_.gain_at_start, options());
+    Estimate use = use_of(policy, options());
     if (use.lower <= trade_.limit && trade_.limit < use.upper) {
-      sharp_ = true;
-      use = use_of(policy);
-      sharp_ = false;
+      SolveOptions sharp = options();
+      sharp.tolerance = 1e-15;
+      use = use_of(policy, sharp);
     }
     return {std::move(policy), gain, use};
   }
@@ -315,7 +315,6 @@ class PriceSearch {
   double price_ = 0;  // that gave `upper_`
   Policy latest_;
   double largest_use_ = largest_finite(trade_.uses);
-  bool sharp_ = false;  // solve as finely as doubles allow
 };
 
 }  // namespace

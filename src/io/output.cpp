@@ -36,7 +36,7 @@ Output::Output(const std::string& path, Container container, Keeping keeping)
   if (container == Container::none) begin_member("data", 0);
 }
 
-// Digits hardly shrink further at the usual levels, which take several times as long.
+// The usual levels take several times as long.
 void Output::compress_as(const std::string& extension) {
   const auto set = [&](const char* option, const char* value) {
     check(archive_write_set_filter_option(archive_.get(), nullptr, option, value));

@@ -111,13 +111,6 @@ class Induction {
   bool in_vain_ = false;
 };
 
-bool has_both_signs(std::span<const double> rewards) {
-  const auto reaches = [&](double sign) {
-    return global_max(rewards.size(), [&](std::size_t i) { return sign * rewards[i]; }) > 0;
-  };
-  return reaches(1) && reaches(-1);
-}
-
 // Each step adds an error of at most row_error times what the magnitudes of the rewards would
 // earn from that state. With rewards of one sign, that is the value's own magnitude.
 void bound_each_state(const Problem& problem, std::int64_t steps, Induction& induction,
@@ -125,7 +118,7 @@ void bound_each_state(const Problem& problem, std::int64_t steps, Induction& ind
   const double growth = problem.equation.row_error() * static_cast<double>(steps);
   if (!induction.complete() || growth > 0.1) return;
   Buffer<double> sizes = answer.value;
-  if (has_both_signs(problem.rewards)) {
+  if (problem.gives(1) && problem.gives(-1)) {
     const auto magnitudes = tabulate(problem.rewards.size(),
                                      [&](std::size_t c) { return std::abs(problem.rewards[c]); });
     if (largest_finite(magnitudes) * static_cast<double>(steps) > 1e300) return;

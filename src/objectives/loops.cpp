@@ -63,8 +63,7 @@ std::optional<Loops> find_loops(const Problem& problem, Graph& graph, Run& run) 
       if (!has_gain(problem, components, component)) continue;
       fail(
           "{} lies on a cycle that can go on for ever and holds a gain or a negative cost; "
-          "weighing such a cycle "
-          "cannot run on several ranks",
+          "weighing such a cycle cannot run on several ranks",
           problem.place(components.groups[component][0]));
     }
   }

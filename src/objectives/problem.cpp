@@ -5,6 +5,10 @@
 
 namespace bellmax {
 
+bool Problem::gives(double sign) const {
+  return global_max(rewards.size(), [&](std::size_t c) { return sign * rewards[c]; }) > 0;
+}
+
 Problem Problem::stand_in() const {
   Problem copy = *this;
   copy.tolerance.limit /= 4;

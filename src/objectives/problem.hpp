@@ -22,6 +22,8 @@ struct Problem {
   bool skips_plateaus = false;      ///< Not to be bounded by `bound_across_plateaus`.
 
   [[nodiscard]] const Transitions& model() const { return equation.transitions; }
+  /// Whether any reward has this sign.
+  [[nodiscard]] bool gives(double sign) const;
   /// A copy for finding one side of the bounds: finer, and without the guess or the snapshots.
   [[nodiscard]] Problem stand_in() const;
 };

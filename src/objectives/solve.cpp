@@ -85,19 +85,15 @@ Estimate estimate_at_start(const Task& task, const Answer& answer) {
 // The bounds that hold before anything is known: no policy earns what none of its rewards gives.
 void bound_by_sign(const Task& task, const Problem& problem, Answer& answer) {
   if (task.has_target() || problem.equation.unbuilt != nullptr) return;
-  const auto gives = [&](double sign) {
-    return global_max(problem.rewards.size(),
-                      [&](std::size_t c) { return sign * problem.rewards[c]; }) > 0;
-  };
   const auto loss_in = [&](State s) {
     return answer.policy[s] == no_action
                ? 0
                : -problem.rewards[problem.model().choice(s, answer.policy[s])];
   };
   const bool may_lose = task.objective == Objective::horizon
-                            ? gives(-1)
+                            ? problem.gives(-1)
                             : global_max(own_states(problem.model()).size(), loss_in) > 0;
-  answer.clamp(may_lose ? -infinity : 0, gives(1) ? infinity : 0);
+  answer.clamp(may_lose ? -infinity : 0, problem.gives(1) ? infinity : 0);
 }
 
 // The first `count` of the values, or 0 past their end or `limit`, times `sign`.
@@ -146,7 +142,7 @@ Solution solve_task(const Task& task, const Subject& subject, const SolveOptions
   const auto as_guess = [&](std::span<const double> values) {
     return signed_values(values, states, task.sign(), 1e290);
   };
-  const Buffer<double> resumed = options.resume
+  const Buffer<double> resumed = options.resume && options.resume->steps > 0
                                      ? signed_values(options.resume->values, states, task.sign())
                                      : Buffer<double>();
   Buffer<double> guess;

@@ -75,12 +75,13 @@ class Refinement {
                           thread_count());
   }
 
-  // Whether the weights have found a nearly best policy whose steps are too many for doubles.
-  [[nodiscard]] bool takes_ages() const {
-    return global_max(weights_.size(), [&](std::size_t s) {
-             return weights_[s] / share(static_cast<State>(s));
-           }) > 1e13;
+  // The most shares that any state's weight holds.
+  [[nodiscard]] double most_steps() const {
+    return global_max(static_cast<State>(weights_.size()),
+                      [&](State s) { return model_.terminal(s) ? 0 : weights_[s] / share(s); });
   }
+  // Whether the weights have found a nearly best policy whose steps are too many for doubles.
+  [[nodiscard]] bool takes_ages() const { return most_steps() > 1e13; }
 
   void resort_to(const Aids& aids) {
     if (!aids.last_resort || run_.stop_reason()) return;
@@ -213,10 +214,7 @@ class Refinement {
       const bool can_improve = verdict == Verdict::reached && weight_limit_ > roundoff;
       if (prove() || !can_improve || run_.work() >= until) return;
       // A state's change must stay below its share, however many shares its weight holds.
-      const double steps = global_max(model_.state_count(), [&](State s) {
-        return model_.terminal(s) ? 0 : weights_[s] / share(s);
-      });
-      weight_limit_ = larger(smaller(weight_limit_ / 4, 0.25 / larger(steps, 1)), roundoff);
+      weight_limit_ = larger(smaller(weight_limit_ / 4, 0.25 / larger(most_steps(), 1)), roundoff);
     }
   }
 

@@ -24,16 +24,17 @@ class Bellmax:
         self.launcher = launcher
 
     def on_ranks(self, count, program=PROGRAM):
-        """The same, under mpirun. Open MPI listens on every interface, so it gets only loopback."""
+        """The same, under mpirun."""
         if not (shutil.which("mpirun") and (PROGRAM.parent / "libbellmax_mpi.so").exists()):
             pytest.skip("built without MPI")
-        alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         mpirun = ["mpirun", "--quiet", "--allow-run-as-root", "--oversubscribe"]
         # The sanitizer's dlopen ignores the program's own path, and Open MPI leaks.
         if "sanitize" in program.parent.name:
             mpirun += ["-x", f"LD_LIBRARY_PATH={program.parent}"]
             mpirun += ["-x", "ASAN_OPTIONS=detect_leaks=0"]
-        several = Bellmax(self.folder, [*alone, *mpirun, "--mca", "pml", "ob1", "-n", count])
+        several = Bellmax(
+            self.folder, [ROOT / "scripts/loopback", *mpirun, "--mca", "pml", "ob1", "-n", count]
+        )
         several.program = program
         return several
 

@@ -11,8 +11,6 @@ import bellmax
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Open MPI listens on every interface, so it gets only loopback.
-ALONE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
@@ -33,7 +31,7 @@ def test_commands(page):
         line = re.sub(r"states=1e[67]", "states=1e4", line.replace("scripts/run", "bellmax"))
         program = line.split()[0]
         if program in ("bellmax", "mpirun"):
-            launcher = ALONE if program == "mpirun" else []
+            launcher = [ROOT / "scripts/loopback"] if program == "mpirun" else []
             subprocess.run([*launcher, "bash", "-c", line], env=variables, check=True, timeout=100)
         elif program.startswith("scripts/"):
             assert os.access(ROOT / program, os.X_OK)
