@@ -17,6 +17,12 @@ int run_command_line() {
   return cli::run(static_cast<int>(pointers.size()), pointers.data());
 }
 
+// A bare nb::exception reads like an error that was never thrown.
+template <class Thrown>
+nb::object add_exception(nb::module_& module, const char* name, const nb::tuple& bases) {
+  return nb::exception<Thrown>(module, name, bases);
+}
+
 }  // namespace
 }  // namespace bellmax::python
 
@@ -25,10 +31,10 @@ NB_MODULE(_bellmax, module) {
   using namespace bellmax::python;
   nb::set_leak_warnings(false);
   const nb::object error =
-      nb::exception<Error>(module, "Error", nb::make_tuple(nb::handle(PyExc_Exception)));
-  nb::exception<InputError>(module, "InputError",
+      add_exception<Error>(module, "Error", nb::make_tuple(nb::handle(PyExc_Exception)));
+  add_exception<InputError>(module, "InputError",
                             nb::make_tuple(error, nb::handle(PyExc_ValueError)));
-  nb::exception<ResourceError>(module, "ResourceError",
+  add_exception<ResourceError>(module, "ResourceError",
                                nb::make_tuple(error, nb::handle(PyExc_RuntimeError)));
   module.attr("version") = BELLMAX_VERSION;
   module.def("main", run_command_line);
