@@ -94,6 +94,13 @@ def test_bad_input_on_one_rank_ends_all_with_one_message(bellmax):
     bellmax.on_ranks(3).refuses(*line, saying=message)
 
 
+def test_a_flipped_bit_in_an_npz_is_noticed_on_ranks(bellmax):
+    bellmax.run("generate", "garnet:states=2e4", "--output", "m.npz")
+    content = bytearray((bellmax.folder / "m.npz").read_bytes())
+    content[content.index(b"rewards.npy") + 400_000] ^= 4
+    bellmax.on_ranks(2).refuses("solve", bellmax.write("m.npz", bytes(content)), saying="damaged")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -201,12 +201,17 @@ std::optional<Window> find_window(const std::string& path) {
   return Window(counts, at("state_offsets"), at("choice_offsets"), path);
 }
 
+// A checksum covers a whole array, so one rank reads past the other ranks' parts of it.
 Selections selections_of(const Window& window) {
-  return {{"state_offsets", {{and_next(window.states)}}},
-          {"choice_offsets", {{and_next(window.choices)}}},
-          {"successors", {{window.entries}}},
-          {"probabilities", {{window.entries}}},
-          {"rewards", {{window.choices}}}};
+  Selections selections{{"state_offsets", {{and_next(window.states)}}},
+                        {"choice_offsets", {{and_next(window.choices)}}},
+                        {"successors", {{window.entries}}},
+                        {"probabilities", {{window.entries}}},
+                        {"rewards", {{window.choices}}}};
+  for (int turn = 0; auto& [name, selection] : selections) {
+    if (turn++ % ranks::count() == ranks::own()) selection.skipping = Skipping::checked;
+  }
+  return selections;
 }
 
 // `others` holds the rewards and the pairs' indices; it may be `bundle` itself.
